@@ -1,0 +1,1 @@
+//! Dunlin's C entry points.

@@ -1,0 +1,1 @@
+//! Dunlin's datatypes, copy plans and reduction kernels.

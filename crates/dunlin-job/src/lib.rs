@@ -1,0 +1,1 @@
+//! A Dunlin rank's view of its job, its settings and its machine.

@@ -1,0 +1,1 @@
+//! Moves frames and bulk bytes between Dunlin's processes.
