@@ -1,0 +1,81 @@
+//! Everything that is particular to Linux and its C library.
+
+pub mod cgroup;
+pub mod link;
+pub mod topology;
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::Once;
+
+use rustix::fs::{MemfdFlags, OFlags};
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+    fn __fbufsize(stream: *mut libc::FILE) -> usize;
+}
+
+/// From fcntl(2); the `libc` crate lacks it for glibc.
+const F_SETSIG: libc::c_int = 10;
+
+/// The name of this machine.
+pub fn processor_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+pub fn random_id() -> io::Result<u64> {
+    let mut bytes = [0; 8];
+    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
+    Ok(u64::from_ne_bytes(bytes))
+}
+
+/// An empty file in memory that has no name and ends with its last user.
+pub fn shared_memory() -> io::Result<OwnedFd> {
+    Ok(rustix::fs::memfd_create("dunlin", MemfdFlags::CLOEXEC)?)
+}
+
+/// Has the kernel kill this process when the other end of `socket` closes. That needs no thread or handler and, unlike
+/// a parent-death signal, works beneath a wrapper script.
+pub fn die_when_closed(socket: BorrowedFd) -> io::Result<()> {
+    for (command, value) in [(libc::F_SETOWN, std::process::id() as libc::c_int), (F_SETSIG, libc::SIGKILL)] {
+        // SAFETY: both commands take an integer and touch no memory.
+        if unsafe { libc::fcntl(socket.as_raw_fd(), command, value) } < 0 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    rustix::fs::fcntl_setfl(socket, OFlags::ASYNC)?;
+    // The signal comes only for a closing from now on.
+    match rustix::net::recv(socket, &mut [0], rustix::net::RecvFlags::DONTWAIT) {
+        Err(rustix::io::Errno::AGAIN) => Ok(()),
+        _ => Err(io::ErrorKind::ConnectionReset.into()),
+    }
+}
+
+/// Makes `printf` write each line as it ends, so that a crash or another rank's abort loses none.
+pub fn buffer_stdout_by_line() {
+    // Without a new buffer, glibc goes on filling one that is already in use.
+    static mut BUFFER: [libc::c_char; 4096] = [0; 4096];
+    static ONCE: Once = Once::new();
+    // SAFETY: only the C library uses the buffer, which lasts as long as the process: the library is never unloaded.
+    ONCE.call_once(|| unsafe {
+        let unbuffered = __fbufsize(stdout) == 1;
+        if !unbuffered {
+            libc::setvbuf(stdout, (&raw mut BUFFER).cast(), libc::_IOLBF, 4096);
+        }
+    });
+}
+
+pub fn flush_streams() {
+    // SAFETY: `stdout` is always a valid stream, and null means every stream.
+    unsafe {
+        libc::fflush(stdout);
+        libc::fflush(std::ptr::null_mut());
+    }
+    let _ = io::Write::flush(&mut io::stdout());
+}
+
+/// Exits without running exit handlers, which might call MPI and wait for ranks that are gone.
+pub fn exit_at_once(code: u8) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(code.into()) }
+}
