@@ -1,0 +1,156 @@
+//! Writes the Rust side of the C interface: constants, a shim for each function, and the exported names.
+//!
+//! A shim converts each argument to the type that the body asks for, by `FromC`. A written scalar is not passed: the
+//! body returns it, and the shim stores it by `ToC`. A scalar that is read and written is passed as `&mut`.
+
+use crate::{Abi, Argument, Direction, Form, Function, families, functions};
+
+/// A module for each ABI with its constants, and for each family a list of `(value, canonical value)`. The canonical
+/// value is the standard ABI's, where it has one.
+pub fn rust_constants() -> String {
+    let mut text = String::new();
+    for abi in Abi::ALL {
+        text += &format!("pub mod {} {{\n", abi.name());
+        for family in families() {
+            let mut pairs = Vec::new();
+            for constant in &family.constants {
+                let Some(value) = constant.value(abi) else { continue };
+                text += &format!("pub const {}: i32 = {value};\n", constant.name);
+                pairs.push((value, constant.value(Abi::Standard).unwrap_or(value)));
+            }
+            text += &format!("pub const {}_FAMILY: &[(i32, i32)] = &{pairs:?};\n", family.name.to_uppercase());
+        }
+        text += "}\n";
+    }
+    text
+}
+
+/// A function for each entry point, generic over the ABI.
+pub fn rust_shims() -> String {
+    let shim = |function: &Function| {
+        let (name, signature, body) = (&function.name, signature(function, "A::Handle"), shim_body(function));
+        // The two exported names jump to one copy. An unsupported function is shorter than the jump.
+        let inline = if function.is_supported() { "never" } else { "always" };
+        format!("#[inline({inline})]\npub unsafe extern \"C-unwind\" fn {name}<A: Abi>{signature} {{\n{body}\n}}\n")
+    };
+    functions().iter().map(shim).collect()
+}
+
+/// The macro `export_<abi>_functions`, which defines the `MPI_` and `PMPI_` symbols.
+pub fn rust_exports(abi: Abi) -> String {
+    let handle = match abi {
+        Abi::Mpich => "i32",
+        Abi::Standard => "usize",
+    };
+    let mut text =
+        format!("#[doc(hidden)]\n#[macro_export]\nmacro_rules! export_{}_functions {{ () => {{\n", abi.name());
+    for function in functions().iter().filter(|function| function.is_in(abi)) {
+        let (name, signature) = (&function.name, signature(function, handle));
+        let arguments = list(function.arguments.iter().map(|argument| argument.name.to_owned()));
+        for prefix in ["MPI_", "PMPI_"] {
+            text += &format!(
+                "#[unsafe(no_mangle)] pub unsafe extern \"C-unwind\" fn {prefix}{name}{signature} \
+                 {{ unsafe {{ $crate::shims::{name}::<$crate::{abi:?}>({arguments}) }} }}\n"
+            );
+        }
+    }
+    text + "} }\n"
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
+fn signature(function: &Function, handle: &'static str) -> String {
+    let parameter = |argument: &Argument| {
+        let pointer = if is_view(argument) || argument.direction != Direction::In { "*mut " } else { "" };
+        format!("{}: {pointer}{}", argument.name, argument.kind.rust_type(function.large, handle))
+    };
+    let result = function.result.map_or("i32", |kind| kind.rust_type(false, handle));
+    format!("({}) -> {result}", list(function.arguments.iter().map(parameter)))
+}
+
+/// The body gets the argument's address, and reads or writes through it.
+fn is_view(argument: &Argument) -> bool {
+    argument.array || argument.kind.by_address || argument.kind.name == "ranges"
+}
+
+fn scalars(function: &Function, direction: Direction) -> impl Iterator<Item = &Argument> {
+    function.arguments.iter().filter(move |argument| argument.direction == direction && !is_view(argument))
+}
+
+fn converted(value: &str, name: &str) -> String {
+    format!("FromC::from_c({value}, A::DIALECT, \"{name}\")")
+}
+
+/// The call whose errors go to the handler of its first communicator.
+fn site(function: &Function) -> String {
+    let comm = function.arguments.iter().find(|a| a.kind.name == "comm" && a.direction != Direction::Out);
+    let comm = match comm {
+        Some(Argument { name, direction: Direction::In, .. }) => converted(name, name),
+        Some(Argument { name, .. }) => {
+            format!("if {name}.is_null() {{ Comm::SELF }} else {{ {} }}", converted(&format!("*{name}"), name))
+        }
+        None => "Comm::SELF".to_owned(),
+    };
+    format!("A::DIALECT, \"MPI_{}\", {comm}", function.name)
+}
+
+fn body_call(function: &Function) -> String {
+    let mut arguments = Vec::new();
+    let mut given: Vec<_> = function.arguments.iter().filter(|a| a.direction != Direction::Out || is_view(a)).collect();
+    if function.has("+abi") {
+        arguments.push("A::DIALECT".to_owned());
+    }
+    if function.has("+width") {
+        arguments.push(format!("Width::{}", if function.large { "Large" } else { "Int" }));
+    }
+    // All forms of a collective share a body.
+    let body = if function.is_collective() {
+        arguments.push(match function.form {
+            Form::Persistent => format!("Form::Persistent({})", converted(given.remove(given.len() - 1).name, "info")),
+            form => format!("Form::{form:?}"),
+        });
+        function.base
+    } else {
+        &function.name[..function.name.len() - if function.large { "_c".len() } else { 0 }]
+    };
+    arguments.extend(given.iter().map(|argument| match argument.direction {
+        Direction::InOut if !is_view(argument) => format!("&mut new_{}", argument.name),
+        _ => converted(argument.name, argument.name),
+    }));
+    format!("api::{}({})", body.to_lowercase(), arguments.join(", "))
+}
+
+fn shim_body(function: &Function) -> String {
+    let site = site(function);
+    if function.name.starts_with("T_") && !function.is_supported() {
+        return "A::DIALECT.tool_unsupported".to_owned();
+    } else if !function.is_supported() {
+        return format!("unsupported({site})");
+    } else if function.result.is_some() {
+        return format!("{}.to_c(A::DIALECT)", body_call(function));
+    }
+    let mut text = String::new();
+    let (outputs, updated) = (|| scalars(function, Direction::Out), || scalars(function, Direction::InOut));
+    for Argument { name, .. } in updated().chain(outputs()).filter(|argument| !argument.optional) {
+        text += &format!("if {name}.is_null() {{ return null_argument({site}, \"{name}\"); }}\n");
+    }
+    text.extend(
+        updated().map(|a| format!("let mut new_{} = {};\n", a.name, converted(&format!("*{}", a.name), a.name))),
+    );
+    text += &format!("let outcome = {};\n", body_call(function));
+    // A failed wait still frees its request.
+    text.extend(updated().map(|Argument { name, .. }| format!("*{name} = new_{name}.to_c(A::DIALECT);\n")));
+    let pattern = match function.form {
+        Form::Blocking if function.is_collective() => "_".to_owned(),
+        _ => list(outputs().map(|argument| format!("new_{}", argument.name))),
+    };
+    let stores: String = outputs()
+        .map(|Argument { name, optional, .. }| {
+            let store = format!("*{name} = new_{name}.to_c(A::DIALECT);");
+            if *optional { format!("if !{name}.is_null() {{ {store} }}") } else { store }
+        })
+        .collect();
+    text + &format!("match outcome {{ Ok(({pattern})) => {{ {stores} 0 }} Err(fault) => raise({site}, fault) }}")
+}
