@@ -1,1 +1,30 @@
-//! Moves frames and bulk bytes between Dunlin's processes.
+//! Moves frames and bulk bytes between Dunlin's processes, and sleeps and wakes them.
+//!
+//! A frame is a [`Header`], which this crate never reads, and a payload. Frames between two processes arrive in order.
+//! The sender reserves a [`Slot`], fills it in place and commits it; the receiver reads a [`Frame`] in place and
+//! releases it.
+
+mod os;
+mod shm;
+
+pub use shm::{Frame, MAX_PAYLOAD, Node, Sleep, Slot, Transport};
+
+/// A process, as an index into this process's table of peers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Peer(pub u32);
+
+impl Peer {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The fixed part of a frame.
+pub type Header = [u64; 3];
+
+#[cfg(not(all(loom, test)))]
+use std::sync::atomic;
+
+#[cfg(all(loom, test))]
+use loom::sync::atomic;

@@ -1,0 +1,77 @@
+//! The Linux calls that the transport rests on.
+
+use rustix::mm::{MapFlags, ProtFlags};
+use rustix::process::{PTracer, Pid};
+use rustix::thread::{MembarrierCommand, futex};
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::AtomicU32;
+
+/// A shared file, mapped whole.
+pub struct Mapping {
+    start: *mut u8,
+    len: usize,
+}
+
+impl Mapping {
+    /// Every rank gives the file the same length, so it does not matter who is first. Pages cost nothing until used.
+    pub fn new(file: BorrowedFd<'_>, len: usize) -> io::Result<Self> {
+        rustix::fs::ftruncate(file, len as u64)?;
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel picks an address that nothing else uses.
+        let start = unsafe { rustix::mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, file, 0)? };
+        // SAFETY: the advice changes no contents. A core dump would otherwise fill in every untouched page.
+        unsafe { rustix::mm::madvise(start, len, rustix::mm::Advice::LinuxDontDump).ok() };
+        Ok(Self { start: start.cast(), len })
+    }
+
+    #[inline]
+    pub fn at(&self, offset: usize) -> *mut u8 {
+        debug_assert!(offset <= self.len);
+        self.start.wrapping_add(offset)
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is the range that `new` mapped, and pointers into it do not outlive its owner.
+        unsafe { rustix::mm::munmap(self.start.cast(), self.len).ok() };
+    }
+}
+
+/// Asks to be interrupted by other processes' [`fence_everyone`]. False where the kernel or a sandbox refuses.
+pub fn join_fences() -> bool {
+    rustix::thread::membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok()
+}
+
+/// Runs a full fence here, and in every running thread that has joined.
+pub fn fence_everyone() {
+    rustix::thread::membarrier(MembarrierCommand::GlobalExpedited).expect("membarrier worked at start-up");
+}
+
+/// Sleeps while `word` holds `value`. It may return early.
+pub fn futex_wait(word: &AtomicU32, value: u32) {
+    futex::wait(word, futex::Flags::empty(), value, None).ok();
+}
+
+pub fn futex_wake(word: &AtomicU32) {
+    futex::wake(word, futex::Flags::empty(), 1).ok();
+}
+
+/// Under Yama, lets `ancestor`'s descendants read this process. Without Yama the call fails, and is not needed.
+pub fn allow_readers_under(ancestor: u32) {
+    if let Some(pid) = Pid::from_raw(ancestor as i32) {
+        rustix::process::set_ptracer(PTracer::ProcessID(pid)).ok();
+    }
+}
+
+/// Fills `len` bytes at `into` from another process's memory. False if any of them could not be read.
+///
+/// # Safety
+/// `into` is valid for writes of `len` bytes.
+pub unsafe fn read_process(pid: u32, address: usize, into: *mut u8, len: usize) -> bool {
+    let local = libc::iovec { iov_base: into.cast(), iov_len: len };
+    let remote = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: len };
+    // SAFETY: the caller vouches for the local range, and the kernel checks the remote one.
+    unsafe { libc::process_vm_readv(pid as libc::pid_t, &local, 1, &remote, 1, 0) == len as isize }
+}

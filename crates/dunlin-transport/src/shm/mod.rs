@@ -1,0 +1,173 @@
+//! Shared memory between the ranks of a node: a ring for each ordered pair, and a pool for each sender.
+//!
+//! A frame's first line holds the ring's word, the header and up to 32 bytes of payload, so a small message is one
+//! line transfer. A longer payload follows in the ring, or lies in the sender's pool.
+
+mod pool;
+mod receive;
+mod ring;
+mod segment;
+mod send;
+mod signal;
+mod sleep;
+
+pub use receive::Frame;
+pub use send::Slot;
+pub use sleep::Sleep;
+
+use crate::atomic::Ordering;
+use crate::{Header, Peer, os};
+use pool::Pool;
+use receive::Polling;
+use ring::{Reader, Writer};
+use segment::{Control, LINE, Ring, Segment};
+use std::io;
+use std::os::fd::BorrowedFd;
+
+/// The longest payload of one frame.
+pub const MAX_PAYLOAD: usize = pool::BLOCK;
+
+const HEADER_AT: usize = 8;
+const SHORT_AT: usize = HEADER_AT + size_of::<Header>();
+/// The longest payload that shares the header's line.
+const SHORT: usize = LINE - SHORT_AT;
+
+/// A ring entry's note is the payload's length, this flag, and above it the offset in the pool.
+const POOLED: u64 = 1 << 20;
+const OFFSET_SHIFT: u32 = 21;
+
+/// What the transport needs to know of this rank's node.
+pub struct Node<'a> {
+    /// A file that all the node's ranks share, empty at first.
+    pub memory: BorrowedFd<'a>,
+    pub ranks: u32,
+    pub me: Peer,
+    /// Ranks outnumber cores, so they sleep too often for `membarrier` to pay.
+    pub crowded: bool,
+    /// A process that all the ranks descend from.
+    pub ancestor: Option<u32>,
+}
+
+/// This rank's ends of the two rings between it and a peer.
+struct Link {
+    writer: Writer<Ring>,
+    reader: Reader<Ring>,
+    control: *const Control,
+    pool: *const u8,
+    /// The peer's ring is polled whether or not it rings.
+    hot: bool,
+    /// It is among the rings being polled, hot or not.
+    polled: bool,
+    /// It has been sent frames in the current batch.
+    untold: bool,
+    /// Whether its memory can be read, once that has been tried.
+    readable: Option<bool>,
+}
+
+impl Link {
+    #[inline]
+    fn control(&self) -> &Control {
+        // SAFETY: the block is all atomics, and lies in the mapping, which the transport keeps as long as its links.
+        unsafe { &*self.control }
+    }
+}
+
+/// This process's links to all its peers, itself included.
+pub struct Transport {
+    links: Box<[Link]>,
+    me: Peer,
+    pool: Pool,
+    own_pool: *mut u8,
+    /// The longest payload that goes in a ring by choice, and the longest that can.
+    inline_limit: usize,
+    ring_limit: usize,
+    /// This rank takes part in `membarrier`, in both roles.
+    shares_fences: bool,
+    batching: bool,
+    untold: Vec<Peer>,
+    polling: Polling,
+    _segment: Segment,
+}
+
+impl Transport {
+    pub fn attach(node: Node<'_>) -> io::Result<Self> {
+        let segment = Segment::map(node.memory, node.ranks as usize)?;
+        let link = |peer| Link {
+            writer: Writer::new(segment.ring(node.me, peer)),
+            reader: Reader::new(segment.ring(peer, node.me)),
+            control: segment.control(peer),
+            pool: segment.pool(peer),
+            hot: false,
+            polled: false,
+            untold: false,
+            readable: None,
+        };
+        let ring_limit = segment.ring_bytes() / 4;
+        let transport = Self {
+            links: (0..node.ranks).map(Peer).map(link).collect(),
+            me: node.me,
+            pool: Pool::new(segment.pool_blocks()),
+            own_pool: segment.pool(node.me),
+            inline_limit: (ring_limit / 4).min(1024),
+            ring_limit,
+            shares_fences: !node.crowded && os::join_fences(),
+            batching: false,
+            untold: Vec::new(),
+            polling: Polling::default(),
+            _segment: segment,
+        };
+        let notices = &transport.own().notices;
+        if transport.shares_fences {
+            notices.alarm.promise_fences();
+        }
+        // Peers read these only after a frame from this rank.
+        notices.pid.store(std::process::id(), Ordering::Relaxed);
+        notices.own_address.store(&raw const notices.own_address as u64, Ordering::Relaxed);
+        if let Some(ancestor) = node.ancestor {
+            os::allow_readers_under(ancestor);
+        }
+        Ok(transport)
+    }
+
+    #[inline]
+    pub fn me(&self) -> Peer {
+        self.me
+    }
+
+    #[inline]
+    fn own(&self) -> &Control {
+        self.links[self.me.index()].control()
+    }
+
+    /// Shows senders a word that says how short of memory this rank is. They may see it late.
+    pub fn set_pressure(&mut self, pressure: u32) {
+        self.own().notices.pressure.store(pressure, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn pressure(&self, peer: Peer) -> u32 {
+        self.links[peer.index()].control().notices.pressure.load(Ordering::Relaxed)
+    }
+
+    /// Copies from `peer`'s own memory without its help. False if that is denied, or the range is not all readable.
+    ///
+    /// # Safety
+    /// `into` is valid for writes of `len` bytes.
+    pub unsafe fn read_from(&mut self, peer: Peer, address: usize, into: *mut u8, len: usize) -> bool {
+        let link = &mut self.links[peer.index()];
+        let notices = &link.control().notices;
+        let (pid, proof) = (notices.pid.load(Ordering::Relaxed), notices.own_address.load(Ordering::Relaxed));
+        // In another PID namespace the number may name some other process.
+        let readable = *link.readable.get_or_insert_with(|| {
+            let mut found = 0u64;
+            // SAFETY: `found` has the eight bytes.
+            let read = unsafe { os::read_process(pid, proof as usize, (&raw mut found).cast(), 8) };
+            read && found == proof && pid != std::process::id()
+        });
+        // SAFETY: the caller vouches for `into`.
+        readable && unsafe { os::read_process(pid, address, into, len) }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests;

@@ -1,0 +1,136 @@
+//! Where everything lies in a node's shared memory. All zeros is a valid start, so no rank waits for another to attach.
+//!
+//! First come all ranks' [`Control`] blocks, then for each rank its tails, the rings that it reads, and its pool.
+
+use super::pool::BLOCK;
+use super::ring::Memory;
+use super::signal::{Alarm, Doorbell};
+use crate::Peer;
+use crate::atomic::{AtomicU32, AtomicU64};
+use crate::os::Mapping;
+use std::io;
+use std::os::fd::BorrowedFd;
+
+pub const LINE: usize = 64;
+const PAGE: usize = 4096;
+/// The most ranks on one node.
+pub const MAX_RANKS: usize = 4096;
+const WORDS: usize = MAX_RANKS / 64;
+
+/// What peers read on every send. Its owner seldom writes it, so it stays in their caches.
+#[repr(C, align(128))]
+pub struct Notices {
+    pub alarm: Alarm,
+    pub pressure: AtomicU32,
+    pub pid: AtomicU32,
+    /// Where this field lies in its owner's address space. Reading it there proves that `pid` is the owner.
+    pub own_address: AtomicU64,
+    /// A bit for each sender whose ring the owner polls.
+    pub hot: [AtomicU64; WORDS],
+}
+
+#[repr(C)]
+pub struct Control {
+    pub notices: Notices,
+    pub doorbells: [Doorbell; WORDS],
+}
+
+/// One direction between two ranks.
+pub struct Ring {
+    start: *mut u8,
+    tail: *const AtomicU64,
+    lines: u64,
+}
+
+impl Ring {
+    #[inline]
+    pub fn line(&self, position: u64) -> *mut u8 {
+        self.start.wrapping_add((position & (self.lines - 1)) as usize * LINE)
+    }
+}
+
+impl Memory for Ring {
+    #[inline]
+    fn lines(&self) -> u64 {
+        self.lines
+    }
+
+    #[inline]
+    fn word(&self, position: u64) -> &AtomicU64 {
+        // SAFETY: the line is aligned and inside the mapping, which the transport keeps as long as its rings.
+        unsafe { &*self.line(position).cast() }
+    }
+
+    #[inline]
+    fn tail(&self) -> &AtomicU64 {
+        // SAFETY: as in `word`.
+        unsafe { &*self.tail }
+    }
+}
+
+pub struct Segment {
+    mapping: Mapping,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy)]
+struct Shape {
+    controls: usize,
+    tails: usize,
+    ring: usize,
+    rings: usize,
+    pool: usize,
+}
+
+impl Shape {
+    /// A rank's rings add up to half a megabyte until they are down to a page each.
+    fn new(ranks: usize) -> Self {
+        let ring = ((512 << 10) / ranks.next_power_of_two()).clamp(PAGE, 64 << 10);
+        Self {
+            controls: (ranks * size_of::<Control>()).next_multiple_of(PAGE),
+            tails: (ranks * LINE).next_multiple_of(PAGE),
+            ring,
+            rings: ranks * ring,
+            pool: if ranks <= 16 { 16 * BLOCK } else { 8 * BLOCK },
+        }
+    }
+
+    fn region(&self, rank: usize) -> usize {
+        self.controls + rank * (self.tails + self.rings + self.pool)
+    }
+}
+
+impl Segment {
+    pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
+        if ranks > MAX_RANKS {
+            return Err(io::Error::other(format!("a node holds at most {MAX_RANKS} ranks, not {ranks}")));
+        }
+        let shape = Shape::new(ranks);
+        Ok(Self { mapping: Mapping::new(file, shape.region(ranks))?, shape })
+    }
+
+    pub fn control(&self, rank: Peer) -> *const Control {
+        self.mapping.at(rank.index() * size_of::<Control>()).cast()
+    }
+
+    pub fn ring(&self, from: Peer, to: Peer) -> Ring {
+        let region = self.shape.region(to.index());
+        Ring {
+            start: self.mapping.at(region + self.shape.tails + from.index() * self.shape.ring),
+            tail: self.mapping.at(region + from.index() * LINE).cast(),
+            lines: (self.shape.ring / LINE) as u64,
+        }
+    }
+
+    pub fn ring_bytes(&self) -> usize {
+        self.shape.ring
+    }
+
+    pub fn pool(&self, rank: Peer) -> *mut u8 {
+        self.mapping.at(self.shape.region(rank.index() + 1) - self.shape.pool)
+    }
+
+    pub fn pool_blocks(&self) -> usize {
+        self.shape.pool / BLOCK
+    }
+}
