@@ -94,3 +94,63 @@ pub struct Team {
     pub ranks_per_core: u32,
     pub neighbors: Option<Arc<Neighbors>>,
 }
+
+impl Collective {
+    /// Every collective, in the order of declaration.
+    pub const ALL: [Self; 20] = [
+        Self::Barrier,
+        Self::Bcast,
+        Self::Gather,
+        Self::Gatherv,
+        Self::Scatter,
+        Self::Scatterv,
+        Self::Allgather,
+        Self::Allgatherv,
+        Self::Alltoall,
+        Self::Alltoallv,
+        Self::Reduce,
+        Self::Allreduce,
+        Self::ReduceScatterBlock,
+        Self::ReduceScatter,
+        Self::Scan,
+        Self::Exscan,
+        Self::NeighborAllgather,
+        Self::NeighborAllgatherv,
+        Self::NeighborAlltoall,
+        Self::NeighborAlltoallv,
+    ];
+
+    /// The standard's name in snake case, without `MPI_`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Barrier => "barrier",
+            Self::Bcast => "bcast",
+            Self::Gather => "gather",
+            Self::Gatherv => "gatherv",
+            Self::Scatter => "scatter",
+            Self::Scatterv => "scatterv",
+            Self::Allgather => "allgather",
+            Self::Allgatherv => "allgatherv",
+            Self::Alltoall => "alltoall",
+            Self::Alltoallv => "alltoallv",
+            Self::Reduce => "reduce",
+            Self::Allreduce => "allreduce",
+            Self::ReduceScatterBlock => "reduce_scatter_block",
+            Self::ReduceScatter => "reduce_scatter",
+            Self::Scan => "scan",
+            Self::Exscan => "exscan",
+            Self::NeighborAllgather => "neighbor_allgather",
+            Self::NeighborAllgatherv => "neighbor_allgatherv",
+            Self::NeighborAlltoall => "neighbor_alltoall",
+            Self::NeighborAlltoallv => "neighbor_alltoallv",
+        }
+    }
+
+    /// Whether it runs among a topology's neighbours.
+    pub const fn is_neighborhood(self) -> bool {
+        matches!(
+            self,
+            Self::NeighborAllgather | Self::NeighborAllgatherv | Self::NeighborAlltoall | Self::NeighborAlltoallv
+        )
+    }
+}
