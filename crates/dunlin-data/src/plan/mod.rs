@@ -4,14 +4,19 @@ mod grid;
 mod list;
 mod moves;
 mod walk;
+mod windows;
 
 use std::sync::Arc;
 
 use list::{List, Run};
 pub use moves::copy_bytes;
+pub(crate) use windows::Window;
 
 /// A part with no more runs than this is spliced into the list around it, which is then one flat loop.
 const SPLICED_RUNS: usize = 16;
+
+/// A grain has fewer columns than it would like rather than be longer than any fragment.
+const LONGEST_GRAIN: usize = 64 << 10;
 
 /// Where each packed byte of one item is in memory. Displacements wrap, as addresses from `MPI_BOTTOM` may.
 #[derive(Clone)]
@@ -124,9 +129,8 @@ impl Plan {
     pub fn grain(&self, stride: isize, len: usize) -> usize {
         match &self.shape {
             Shape::Loop { stride: inner, body, .. } => match body.shape {
-                Shape::Run if len > self.size => {
-                    grid::panel_width(stride, *inner).map_or(1, |columns| (len / self.size).min(columns) * self.size)
-                }
+                Shape::Run if len > self.size => grid::panel_width(stride, *inner)
+                    .map_or(1, |columns| columns.min(len.min(LONGEST_GRAIN) / self.size).max(1) * self.size),
                 _ => body.grain(*inner, self.size),
             },
             _ => 1,

@@ -4,7 +4,8 @@
 //! packed bytes are valid for the direction, and that the two do not overlap.
 
 use super::grid::Grid;
-use super::moves::{self, copy};
+use super::moves::{Steps, copy, strided};
+use super::windows;
 use super::{Plan, Shape};
 
 /// Cuts a range of packed bytes into a partial item, whole items and another partial item. `part` gets an item's
@@ -45,7 +46,9 @@ impl Plan {
         packed: *mut u8,
         len: usize,
     ) {
-        if start + len <= self.size {
+        if len == 0 {
+            return;
+        } else if start + len <= self.size {
             // SAFETY: the range is within the first item.
             return unsafe { self.copy_part::<PACK>(base, start, packed, len) };
         }
@@ -84,12 +87,15 @@ impl Plan {
         // SAFETY: each shape is given the caller's items.
         unsafe {
             match &self.shape {
-                Shape::Run => moves::strided::<PACK>(first, stride, packed, self.size, self.size, count),
+                Shape::Run if windows::copy_close_runs::<PACK>(Steps(first, stride), packed, self.size, count) => {}
+                Shape::Run => {
+                    strided::<PACK>(Steps(first, stride), Steps(packed, self.size as isize), self.size, count)
+                }
                 &Shape::Loop { count: rows, stride: row_stride, ref body } if matches!(body.shape, Shape::Run) => {
                     Grid { columns: count, column_stride: stride, rows, row_stride, cell: body.size }
                         .copy::<PACK>(first, packed);
                 }
-                Shape::List(list) => list.copy_items::<PACK>(first, stride, packed, self.size, count),
+                Shape::List(list) => list.copy_items::<PACK>(Steps(first, stride), packed, self.size, count),
                 _ => {
                     for index in 0..count {
                         let item = base.wrapping_offset(index as isize * stride);

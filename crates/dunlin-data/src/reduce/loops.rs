@@ -1,5 +1,7 @@
 //! The operations on one pair of elements, and the loops that apply them.
 
+use std::cmp::Ordering;
+use std::hint::select_unpredictable;
 use std::ops::{BitAnd, BitOr, BitXor};
 
 use super::numbers::{Located, Real, is_nan};
@@ -55,9 +57,12 @@ impl<const MAX: bool, V: Copy + PartialOrd, I: Copy + PartialOrd> Combine<Locate
     #[inline(always)]
     fn combine(left: Located<V, I>, right: Located<V, I>) -> Located<V, I> {
         let (Located(a, i), Located(b, j)) = (left, right);
-        let tie = (a == b) | (is_nan(a) & is_nan(b));
-        let better = is_nan(a) | if MAX { a > b } else { a < b };
-        std::hint::select_unpredictable((tie & (i <= j)) | (!tie & better), left, right)
+        if !matches!(a.partial_cmp(&b), Some(Ordering::Less | Ordering::Greater)) {
+            let keep_left = if is_nan(a) == is_nan(b) { i <= j } else { is_nan(a) };
+            return if keep_left { left } else { right };
+        }
+        let keep_left = (a > b) == MAX;
+        Located(select_unpredictable(keep_left, a, b), select_unpredictable(keep_left, i, j))
     }
 }
 

@@ -3,6 +3,8 @@
 mod loops;
 mod numbers;
 
+use std::sync::OnceLock;
+
 use half::{bf16, f16};
 pub(crate) use loops::{Apply, Combine, in_lanes};
 use loops::{Locate, keep, one_by_one};
@@ -82,7 +84,15 @@ impl Kernel {
     }
 
     /// The kernel for a named type, or `None` if the operation is not defined on it.
+    #[inline]
     pub fn of_named(op: Op, named: Named) -> Option<Kernel> {
+        const OPS: usize = Op::ALL.len();
+        static CHOSEN: [[OnceLock<Option<Kernel>>; OPS]; Named::ALL.len()] =
+            [const { [const { OnceLock::new() }; OPS] }; Named::ALL.len()];
+        *CHOSEN[named as usize][op as usize].get_or_init(|| Self::choose(op, named))
+    }
+
+    fn choose(op: Op, named: Named) -> Option<Kernel> {
         use {Class::*, Op::*};
         let apply = match (op, named.class()) {
             (_, Marker) => return None,

@@ -44,24 +44,30 @@ macro_rules! x87 {
     ($($method:ident $instruction:literal)*) => {$(
         #[inline]
         fn $method(self, other: Self) -> Self {
-            let mut result = 0u128;
+            let mut scratch = 0u128;
+            let (significand, exponent): (u64, u64);
             // SAFETY: it reads and writes ten bytes of 16-byte locals, and leaves the x87's stack empty.
             unsafe {
                 asm!(
                     "fld tbyte ptr [{right}]",
                     "fld tbyte ptr [{left}]",
                     concat!($instruction, " st, st(1)"),
-                    "fstp tbyte ptr [{result}]",
+                    "fstp tbyte ptr [{scratch}]",
                     "fstp st(0)",
+                    // A wider load could not be forwarded from the store, and would wait for it.
+                    "mov {significand}, qword ptr [{scratch}]",
+                    "movzx {exponent:e}, word ptr [{scratch} + 8]",
                     left = in(reg) &self.0,
                     right = in(reg) &other.0,
-                    result = in(reg) &mut result,
+                    scratch = in(reg) &mut scratch,
+                    significand = out(reg) significand,
+                    exponent = out(reg) exponent,
                     out("st(0)") _, out("st(1)") _, out("st(2)") _, out("st(3)") _,
                     out("st(4)") _, out("st(5)") _, out("st(6)") _, out("st(7)") _,
                     options(nostack),
                 );
             }
-            Self(result)
+            Self(u128::from(exponent) << 64 | u128::from(significand))
         }
     )*};
 }
