@@ -1,5 +1,7 @@
 //! Every `DUNLIN_*` variable.
 
+use std::ffi::OsStr;
+
 /// Set by the launcher: the job's id, in hexadecimal.
 pub const JOB: &str = "DUNLIN_JOB";
 /// Set by the launcher: the process's rank.
@@ -79,14 +81,18 @@ impl Default for Settings {
 
 impl Settings {
     pub fn from_env() -> Result<Settings, SettingsError> {
-        let ours = std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));
-        Settings::from_pairs(ours.map(|(name, value)| (name.display().to_string(), value.display().to_string())))
+        Settings::from_variables(std::env::vars_os())
     }
 
     /// Reads variables by name and value. An empty value stands for the default.
-    pub fn from_pairs(pairs: impl IntoIterator<Item = (String, String)>) -> Result<Settings, SettingsError> {
+    pub fn from_variables<T: AsRef<OsStr>>(all: impl IntoIterator<Item = (T, T)>) -> Result<Settings, SettingsError> {
         let mut settings = Settings::default();
-        for (name, value) in pairs.into_iter().filter(|(_, value)| !value.is_empty()) {
+        for (name, value) in all {
+            let (name, value) = (name.as_ref(), value.as_ref());
+            if !name.as_encoded_bytes().starts_with(PREFIX.as_bytes()) || value.is_empty() {
+                continue;
+            }
+            let (name, value) = (name.to_string_lossy(), value.display().to_string());
             let names = |collective: &&str| name.strip_prefix(PREFIX) == Some(&collective.to_ascii_uppercase());
             if let Some(&Setting { name, expected, apply }) = TABLE.iter().find(|setting| setting.name == name) {
                 apply(&mut settings, &value).ok_or(SettingsError { name, value, expected })?;
@@ -128,7 +134,7 @@ mod tests {
     use super::*;
 
     fn with(name: &str, value: &str) -> Result<Settings, SettingsError> {
-        Settings::from_pairs([(name.into(), value.into())])
+        Settings::from_variables([(name, value)])
     }
 
     #[test]
