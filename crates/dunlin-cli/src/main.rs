@@ -1,1 +1,64 @@
-fn main() {}
+//! The `dunlin` command. Started under another name, it is `mpiexec` or a compiler wrapper.
+
+mod run;
+mod tree;
+mod wrapper;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use wrapper::Wrapper;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const LAUNCHERS: [&str; 2] = ["mpiexec", "mpirun"];
+
+/// An MPI library, launcher and toolbox
+#[derive(Parser)]
+#[command(name = "dunlin", version)]
+enum Command {
+    /// Run a program or a C or C++ source file as a job; the same as mpiexec
+    Run,
+    /// Write the commands, headers and libraries into a folder
+    Install {
+        /// The folder that gets bin/, include/ and lib/
+        #[arg(long, value_name = "DIR")]
+        prefix: PathBuf,
+    },
+}
+
+fn main() -> ExitCode {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let name = words.first().and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or("dunlin");
+    dispatch(name, words.get(1..).unwrap_or_default()).unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "{name}: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
+    if LAUNCHERS.contains(&name) {
+        return run::run(words);
+    }
+    if let Some(wrapper) = Wrapper::named(name) {
+        return wrapper.run(words);
+    }
+    // `run` has a grammar of its own, so clap sees only its name.
+    let visible = if words.first().is_some_and(|word| word == "run") { &words[..1] } else { words };
+    match Command::parse_from([&name.into()].into_iter().chain(visible)) {
+        Command::Run => run::run(&words[1..]),
+        Command::Install { prefix } => {
+            tree::install(&prefix)?;
+            print(format!("Installed Dunlin {VERSION}. Add {} to PATH.\n", prefix.join("bin").display()))
+        }
+    }
+}
+
+fn print(text: impl AsRef<[u8]>) -> Result<ExitCode> {
+    std::io::stdout().write_all(text.as_ref())?;
+    Ok(ExitCode::SUCCESS)
+}

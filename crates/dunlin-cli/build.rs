@@ -1,0 +1,138 @@
+//! Builds a shared library for each ABI, and lists them and the headers for the command to embed.
+//!
+//! `cargo install` delivers only programs, and a program cannot depend on a `cdylib`. So this runs a second Cargo on a
+//! small workspace that it writes.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The crate's name, the library's SONAME, and the macro that exports its ABI.
+const LIBRARIES: [(&str, &str, &str); 2] =
+    [("mpi", "libmpi.so.12", "export_mpich_abi"), ("mpi_abi", "libmpi_abi.so.1", "export_standard_abi")];
+
+/// Panics unwind, as they do by default, so that a C++ exception from a user's callback can pass through.
+const PROFILES: &str = r#"
+[profile.dev]
+opt-level = 1
+debug = "line-tables-only"
+
+[profile.release]
+lto = "fat"
+codegen-units = 1
+strip = "debuginfo"
+"#;
+
+fn main() -> Result<()> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let mut files: Vec<_> =
+        dunlin_api::headers().into_iter().map(|(name, text)| (format!("include/{name}"), text.into_bytes())).collect();
+    // Clippy makes no program, so it needs no library.
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    if env::var_os("CLIPPY_ARGS").is_none() {
+        // OUT_DIR's name changes with features and dependencies; the profile's folder does not.
+        let stable = out.ancestors().find(|folder| folder.ends_with("build")).and_then(Path::parent).unwrap_or(&out);
+        let built = build_libraries(&stable.join("dunlin-libraries"))?;
+        for (name, soname, _) in LIBRARIES {
+            files.push((format!("lib/{soname}"), fs::read(built.join(format!("lib{name}.so")))?));
+        }
+    }
+
+    let mut list = String::new();
+    for (name, bytes) in &files {
+        write_if_changed(&out.join(name), bytes)?;
+        list += &format!("({name:?}, include_bytes!({:?})),", out.join(name));
+    }
+    write_if_changed(&out.join("files.rs"), format!("&[{list}]"))?;
+    let mut hasher = DefaultHasher::new();
+    files.hash(&mut hasher);
+    println!("cargo::rustc-env=CONTENT_HASH={:016x}", hasher.finish());
+    Ok(())
+}
+
+/// Returns the folder that holds the libraries.
+fn build_libraries(workspace: &Path) -> Result<PathBuf> {
+    let here = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    write_workspace(workspace, &here)?;
+    let (target, profile) = (env::var("TARGET")?, env::var("PROFILE")?);
+    let program = env::var("CARGO")?;
+    let cargo = |arguments: &[&str]| {
+        // Starting from here, it reads the same Cargo configuration as the outer build.
+        let mut command = Command::new(&program);
+        command.current_dir(&here).args(arguments).args(["--target", &target]);
+        command.arg("--manifest-path").arg(workspace.join("Cargo.toml"));
+        // The outer build holds the lock on its own folders.
+        for folder in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
+            command.env(folder, workspace.join("target"));
+        }
+        command.env_remove("RUSTC_WORKSPACE_WRAPPER").status().map(|status| status.success())
+    };
+    // The outer build has fetched only what the command itself needs.
+    ensure!(cargo(&["fetch", "--offline", "--quiet"])? || cargo(&["fetch"])?, "cannot fetch the library's crates");
+    let name = if profile == "release" { "release" } else { "dev" };
+    ensure!(cargo(&["build", "--offline", "--profile", name])?, "the MPI library did not build");
+    Ok(workspace.join("target").join(target).join(profile))
+}
+
+fn write_workspace(workspace: &Path, here: &Path) -> Result<()> {
+    let parent = here.parent().context("the crate has no parent folder")?;
+    // Packaged crates are unpacked side by side, with the version in each folder's name.
+    let packaged = here.join("Cargo.toml.orig").exists();
+    let suffix = if packaged { format!("-{VERSION}") } else { String::new() };
+    let root = if packaged { here.to_owned() } else { parent.join("..") };
+
+    let mut patches = Vec::new();
+    let mut inputs = vec![root.join("Cargo.toml"), root.join("Cargo.lock")];
+    for entry in fs::read_dir(parent)? {
+        let (folder, name) = entry.map(|entry| (entry.path(), entry.file_name().display().to_string()))?;
+        if let Some(name) = name.strip_suffix(&suffix).filter(|name| name.starts_with("dunlin-"))
+            && !["dunlin-cli", "dunlin-launch"].contains(&name)
+            && folder.join("Cargo.toml").exists()
+        {
+            patches.push(format!("{name} = {{ path = {folder:?} }}\n"));
+            inputs.extend(["Cargo.toml", "build.rs", "src"].map(|part| folder.join(part)));
+        }
+    }
+    for input in inputs.iter().filter(|input| input.exists()) {
+        println!("cargo::rerun-if-changed={}", input.display());
+    }
+
+    patches.sort();
+    let (source, patches) = match packaged {
+        true => (format!("version = \"={VERSION}\""), format!("[patch.crates-io]\n{}", patches.concat())),
+        false => (format!("path = {:?}", parent.join("dunlin-c")), String::new()),
+    };
+    let members = LIBRARIES.map(|(name, ..)| name);
+    let manifest = format!("[workspace]\nresolver = \"3\"\nmembers = {members:?}\n{PROFILES}\n{patches}");
+    write_if_changed(&workspace.join("Cargo.toml"), manifest)?;
+    if root.join("Cargo.lock").exists() {
+        write_if_changed(&workspace.join("Cargo.lock"), fs::read(root.join("Cargo.lock"))?)?;
+    }
+    for (name, soname, export) in LIBRARIES {
+        let manifest = format!(
+            "[package]\nname = {name:?}\nversion = {VERSION:?}\nedition = \"2024\"\n\
+             [lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\ndunlin-c = {{ {source} }}\n"
+        );
+        // The library is never unloaded, because `stdout` uses a buffer inside it.
+        let link = format!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{soname},-z,nodelete");
+        let folder = workspace.join(name);
+        write_if_changed(&folder.join("Cargo.toml"), manifest)?;
+        write_if_changed(&folder.join("build.rs"), format!("fn main() {{ println!({link:?}); }}\n"))?;
+        write_if_changed(&folder.join("src/lib.rs"), format!("dunlin_c::{export}!();\n"))?;
+    }
+    Ok(())
+}
+
+/// Leaves an unchanged file's time alone, so that Cargo rebuilds nothing for it.
+fn write_if_changed(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    if !fs::read(path).is_ok_and(|old| old == contents.as_ref()) {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
