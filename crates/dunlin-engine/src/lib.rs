@@ -1,5 +1,32 @@
-//! The meaning of MPI: matching, requests, progress and communicators.
+//! The meaning of MPI: matching, protocols, requests, progress, communicators and running schedules.
+//!
+//! [`init`] starts the process's one [`Engine`], and [`enter`] gives access to it. Calls that may wait are methods of
+//! the [`Mpi`] guard; the others are methods of the engine, which the guard dereferences to.
+//!
+//! A function that takes a buffer is `unsafe`: the memory must stay valid, and as MPI requires untouched, until the
+//! operation completes.
 
+mod access;
+mod collective;
+mod comm;
+mod engine;
 mod error;
+pub mod group;
+mod matching;
+mod p2p;
+mod progress;
+mod protocol;
+mod request;
+mod slab;
+mod span;
+pub mod topology;
 
+pub use access::{Mpi, Stage, ThreadLevel, enter, finalize, init, job, stage};
+pub use collective::{CollectiveCall, Data, Reduction, Roles, RootArg, UserOp};
+pub use comm::CommId;
+pub use dunlin_coll::Collective;
+pub use dunlin_transport::Peer;
+pub use engine::Engine;
 pub use error::{Error, ErrorClass, Result};
+pub use p2p::{MessageId, Mode, Party, TAG_UB, Tag};
+pub use request::{RequestId, RequestState, Status};

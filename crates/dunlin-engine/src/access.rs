@@ -1,0 +1,210 @@
+//! The process's one engine: starting it, ending it, and sharing it between threads.
+
+use crate::{CommId, Engine, Result, error};
+use dunlin_job::{Job, Settings};
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// How the program's threads use MPI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ThreadLevel {
+    Single,
+    Funneled,
+    Serialized,
+    Multiple,
+}
+
+/// Where the process is in MPI's life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Uninitialized,
+    Running,
+    Finalized,
+}
+
+const UNINITIALIZED: u8 = 0;
+const EXCLUSIVE: u8 = 1;
+const SHARED: u8 = 2;
+const FINALIZED: u8 = 3;
+
+struct Global(UnsafeCell<MaybeUninit<Engine>>);
+// SAFETY: the engine is reached only through an `Mpi`, and `enter` allows one to be in use at a time.
+unsafe impl Sync for Global {}
+
+static ENGINE: Global = Global(UnsafeCell::new(MaybeUninit::uninit()));
+static STATE: AtomicU8 = AtomicU8::new(UNINITIALIZED);
+static JOB: OnceLock<Job> = OnceLock::new();
+static LOCK: Mutex<()> = Mutex::new(());
+/// Where threads wait while another polls for them.
+static FOLLOWERS: Condvar = Condvar::new();
+
+fn lock() -> MutexGuard<'static, ()> {
+    LOCK.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn stage() -> Stage {
+    match STATE.load(Ordering::Acquire) {
+        UNINITIALIZED => Stage::Uninitialized,
+        FINALIZED => Stage::Finalized,
+        _ => Stage::Running,
+    }
+}
+
+/// This process's job, from [`init`] on. It needs no lock, so errors can be reported from anywhere.
+pub fn job() -> Option<&'static Job> {
+    JOB.get()
+}
+
+/// Joins the job and starts the engine. Every thread level is supported.
+pub fn init(threads: ThreadLevel) -> Result<()> {
+    let _alone = lock();
+    match stage() {
+        Stage::Uninitialized => {}
+        Stage::Running => return Err(error!(Other, "MPI is already initialized")),
+        Stage::Finalized => return Err(not_running()),
+    }
+    let job = match JOB.get() {
+        Some(job) => job,
+        None => Job::join().map(|job| JOB.get_or_init(|| job)).map_err(|cause| error!(Other, "{cause}"))?,
+    };
+    let settings = Settings::from_env().map_err(|cause| error!(Other, "{cause}"))?;
+    let engine = Engine::new(job, &settings, threads)?;
+    // SAFETY: there is no `Mpi` before the state changes, and the lock keeps out another `init`.
+    unsafe { (*ENGINE.0.get()).write(engine) };
+    // Release pairs with the load in `enter`.
+    STATE.store(if threads == ThreadLevel::Multiple { SHARED } else { EXCLUSIVE }, Ordering::Release);
+    Ok(())
+}
+
+/// Serves the other ranks until all have got here, and leaves the job.
+///
+/// # Safety
+/// As for [`enter`].
+pub unsafe fn finalize() -> Result<()> {
+    // SAFETY: the caller's promise.
+    let mut mpi = unsafe { enter()? };
+    mpi.barrier(CommId::WORLD)?;
+    STATE.store(FINALIZED, Ordering::Release);
+    mpi.job.finalize();
+    Ok(())
+}
+
+/// Gives access to the engine, taking its lock under [`ThreadLevel::Multiple`].
+///
+/// # Safety
+/// The program keeps to the thread level that it asked for, and this thread has no other [`Mpi`], unless that one is
+/// inside [`Mpi::unlocked`].
+#[inline(always)]
+pub unsafe fn enter() -> Result<Mpi> {
+    match STATE.load(Ordering::Acquire) {
+        EXCLUSIVE => Ok(Mpi { lock: None }),
+        SHARED => Ok(Mpi { lock: Some(lock_out_of_line()) }),
+        _ => Err(not_running()),
+    }
+}
+
+#[inline(never)]
+fn lock_out_of_line() -> MutexGuard<'static, ()> {
+    lock()
+}
+
+#[cold]
+fn not_running() -> crate::Error {
+    match stage() {
+        Stage::Finalized => error!(Other, "MPI_Finalize has already been called"),
+        _ => error!(Other, "MPI_Init has not been called"),
+    }
+}
+
+/// What the threads that wait know of each other. One polls the transport, and the rest follow.
+#[derive(Default)]
+pub struct Waiters {
+    pub has_poller: bool,
+    followers: u32,
+    /// [`Engine::events`] when they were last told.
+    announced: u64,
+}
+
+/// Access to the engine.
+pub struct Mpi {
+    lock: Option<MutexGuard<'static, ()>>,
+}
+
+impl Mpi {
+    /// Whether other threads may want the engine.
+    #[inline]
+    pub(crate) fn is_shared(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    /// Runs `work`, which may [`enter`] again, without holding the engine.
+    #[inline]
+    pub fn unlocked<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let shared = self.is_shared();
+        if let Some(lock) = self.lock.take() {
+            self.unlock(lock);
+        }
+        let result = work();
+        if shared {
+            self.lock = Some(lock_out_of_line());
+        }
+        result
+    }
+
+    #[inline(never)]
+    fn unlock(&mut self, lock: MutexGuard<'static, ()>) {
+        self.announce();
+        drop(lock);
+    }
+
+    /// Wakes the other waiting threads if anything that they could be waiting for has happened.
+    fn announce(&mut self) {
+        let engine = &mut **self;
+        if std::mem::replace(&mut engine.waiters.announced, engine.events) != engine.events {
+            if engine.waiters.followers > 0 {
+                FOLLOWERS.notify_all();
+            }
+            if engine.waiters.has_poller {
+                engine.transport.interrupt_sleep();
+            }
+        }
+    }
+
+    /// Sleeps until another thread announces something.
+    pub(crate) fn follow(&mut self) {
+        self.announce();
+        self.waiters.followers += 1;
+        self.lock = self.lock.take().map(|lock| FOLLOWERS.wait(lock).unwrap_or_else(PoisonError::into_inner));
+        self.waiters.followers -= 1;
+    }
+}
+
+impl Drop for Mpi {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(lock) = self.lock.take() {
+            Mpi { lock: None }.unlock(lock);
+        }
+    }
+}
+
+impl Deref for Mpi {
+    type Target = Engine;
+
+    #[inline(always)]
+    fn deref(&self) -> &Engine {
+        // SAFETY: `enter` saw the engine started, and its contract makes this guard the only one in use.
+        unsafe { (*ENGINE.0.get()).assume_init_ref() }
+    }
+}
+
+impl DerefMut for Mpi {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Engine {
+        // SAFETY: as in `deref`.
+        unsafe { (*ENGINE.0.get()).assume_init_mut() }
+    }
+}

@@ -1,0 +1,62 @@
+//! Joining two groups in an intercommunicator, and merging them again.
+
+use super::Addresses;
+use super::create::{Choice, chosen};
+use crate::collective::Venue;
+use crate::{CommId, Mpi, Peer, Result, Tag, error};
+
+impl Mpi {
+    /// `bridge` is the communicator that holds both leaders, with the other leader's rank in it; only the leader's
+    /// counts.
+    pub fn intercomm_create(&mut self, local: CommId, leader: i32, bridge: (CommId, i32), tag: Tag) -> Result<CommId> {
+        let comm = self.intracomm(local)?;
+        let (leader, tag) = (comm.check_target("local leader", leader)?, tag.definite()?);
+        let group = comm.roster.local.group.clone();
+        let leaders = (comm.rank == leader).then(|| self.leaders_venue(bridge, tag)).transpose()?;
+        let id = self.reserve_comm(local)?;
+        let mut ours = vec![[self.me().0, id.0]; group.size() as usize];
+        let venue = self.next_venue(local);
+        self.allgather_at(venue, &mut ours)?;
+
+        let mut theirs = match leaders {
+            Some(venue) => self.allgatherv_at(venue, &ours)?,
+            None => Vec::new(),
+        };
+        let venue = self.next_venue(local);
+        theirs = self.allgatherv_at(venue, &theirs)?;
+        if let Some(shared) = theirs.iter().find_map(|&[peer, _]| group.rank_of(Peer(peer))) {
+            self.free_comm(id)?;
+            return Err(error!(Comm, "rank {shared} of the local group is in the remote group too"));
+        }
+        let side = |members: &[[u32; 2]]| Addresses::of(members.iter().map(|&[peer, context]| (Peer(peer), context)));
+        let roster = self.roster(side(&ours), Some(side(&theirs)), None);
+        self.comms[id].set_roster(roster);
+        Ok(id)
+    }
+
+    /// The two leaders, as an intercommunicator of one rank on each side.
+    fn leaders_venue(&self, (bridge, remote_leader): (CommId, i32), tag: i32) -> Result<Venue> {
+        let comm = self.comm(bridge)?;
+        let other = comm.targets.address(comm.check_target("remote leader", remote_leader)?);
+        if other.0 == self.me() {
+            return Err(error!(Rank, "remote leader {remote_leader} is the local leader itself"));
+        }
+        let alone = |address| Addresses::of(std::iter::once(address));
+        Ok(Venue::tagged(bridge, self.roster(alone((self.me(), bridge.0)), Some(alone(other)), None), tag))
+    }
+
+    /// The group that says `high` goes second.
+    pub fn merge(&mut self, parent: CommId, high: bool) -> Result<CommId> {
+        let comm = self.comm(parent)?;
+        if comm.roster.remote.is_none() {
+            return Err(error!(Comm, "{} is not an intercommunicator", comm.title()));
+        }
+        let id = self.reserve_comm(parent)?;
+        let venue = self.next_meeting(parent);
+        let everyone = venue.roster.clone();
+        let choices = self.exchange_choices(venue, Choice { color: 0, key: high.into(), context: id.0 })?;
+        let roster = self.roster(chosen(&everyone.local, &choices, 0), None, None);
+        self.comms[id].set_roster(roster);
+        Ok(id)
+    }
+}

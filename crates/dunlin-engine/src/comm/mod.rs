@@ -1,0 +1,184 @@
+//! Communicators.
+//!
+//! Each member knows a communicator by an id of its own choice, its context, and senders stamp the receiver's. So
+//! making one takes a single exchange, and it owns no shared memory.
+
+mod create;
+mod inter;
+mod roster;
+mod shaped;
+
+pub(crate) use roster::{Addresses, Roster};
+
+use crate::group::{Group, Similarity};
+use crate::matching::Lists;
+use crate::slab::slab_id;
+use crate::topology::Topology;
+use crate::{Engine, Error, Result, error};
+use std::rc::Rc;
+use std::sync::Arc;
+
+slab_id! {
+    /// A communicator. It fits in 26 bits.
+    CommId, 21, Comms of Comm
+}
+
+impl CommId {
+    pub const WORLD: Self = Self(0);
+    pub const SELF: Self = Self(1);
+}
+
+pub struct Comm {
+    pub rank: u32,
+    /// The group that point-to-point ranks refer to.
+    pub targets: Addresses,
+    pub roster: Rc<Roster>,
+    /// By class.
+    pub lists: [Lists; 2],
+    /// Collectives started, and persistent ones made.
+    pub sequence: u32,
+    pub persistent_sequence: u32,
+    /// The program's handle, and each request and message that needs the context to stay.
+    pub users: u32,
+    freed: bool,
+    name: Box<str>,
+    topology: Option<Arc<Topology>>,
+}
+
+impl Comm {
+    fn new(roster: Rc<Roster>) -> Self {
+        Self {
+            rank: roster.team.rank,
+            targets: roster.targets().clone(),
+            roster,
+            lists: Default::default(),
+            sequence: 0,
+            persistent_sequence: 0,
+            users: 1,
+            freed: false,
+            name: Box::default(),
+            topology: None,
+        }
+    }
+
+    pub fn predefined(engine: &Engine, id: CommId, name: &str, group: Group) -> Self {
+        Self { name: name.into(), ..Self::new(engine.roster(Addresses::with_context(group, id.0), None, None)) }
+    }
+
+    fn set_roster(&mut self, roster: Rc<Roster>) {
+        (self.rank, self.targets, self.roster) = (roster.team.rank, roster.targets().clone(), roster);
+    }
+
+    /// Checks a point-to-point rank, which is the program's `role`.
+    #[inline(always)]
+    pub fn check_target(&self, role: &'static str, rank: i32) -> Result<u32> {
+        match (rank as u32) < self.targets.group.size() {
+            true => Ok(rank as u32),
+            false => Err(self.no_such_rank(crate::ErrorClass::Rank, role, rank)),
+        }
+    }
+
+    #[cold]
+    pub fn no_such_rank(&self, class: crate::ErrorClass, role: &str, rank: i32) -> Error {
+        let part = if self.roster.remote.is_some() { "the remote group of " } else { "" };
+        let (name, last) = (self.title(), self.targets.group.size() - 1);
+        Error::new(class, format_args!("{role} {rank} is not in {part}{name}, which has ranks 0 to {last}"))
+    }
+
+    /// What to call it in a message.
+    pub fn title(&self) -> &str {
+        if self.name.is_empty() { "the communicator" } else { &self.name }
+    }
+}
+
+impl Engine {
+    #[inline(always)]
+    pub(crate) fn comm(&self, id: CommId) -> Result<&Comm> {
+        let stale = || error!(Comm, "communicator {:#x} does not exist, or has been freed", id.0);
+        self.comms.get(id.0).filter(|comm| !comm.freed).ok_or_else(stale)
+    }
+
+    /// Like `comm`, for calls that an intercommunicator does not have.
+    pub(crate) fn intracomm(&self, id: CommId) -> Result<&Comm> {
+        let comm = self.comm(id)?;
+        match comm.roster.remote {
+            None => Ok(comm),
+            Some(_) => Err(error!(Comm, "{} is an intercommunicator, which this call does not take", comm.title())),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn release_comm(&mut self, id: CommId) {
+        let comm = &mut self.comms[id];
+        comm.users -= 1;
+        if comm.users == 0 {
+            self.destroy_comm(id);
+        }
+    }
+
+    #[inline(never)]
+    fn destroy_comm(&mut self, id: CommId) {
+        self.drop_unexpected(id);
+        self.comms.remove(id.0);
+    }
+
+    /// Operations under way on it go on.
+    pub fn free_comm(&mut self, id: CommId) -> Result<()> {
+        let comm = self.comm(id)?;
+        if id == CommId::WORLD || id == CommId::SELF {
+            return Err(error!(Comm, "{} is predefined, and cannot be freed", comm.title()));
+        }
+        self.comms[id].freed = true;
+        self.release_comm(id);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn comm_rank(&self, id: CommId) -> Result<u32> {
+        Ok(self.comm(id)?.rank)
+    }
+
+    /// The size of the local group.
+    #[inline]
+    pub fn comm_size(&self, id: CommId) -> Result<u32> {
+        Ok(self.comm(id)?.roster.team.size)
+    }
+
+    pub fn comm_group(&self, id: CommId) -> Result<&Group> {
+        Ok(&self.comm(id)?.roster.local.group)
+    }
+
+    /// `None` unless it is an intercommunicator.
+    pub fn comm_remote_group(&self, id: CommId) -> Result<Option<&Group>> {
+        Ok(self.comm(id)?.roster.remote.as_ref().map(|remote| &remote.group))
+    }
+
+    pub fn comm_topology(&self, id: CommId) -> Result<Option<&Arc<Topology>>> {
+        Ok(self.comm(id)?.topology.as_ref())
+    }
+
+    pub fn comm_name(&self, id: CommId) -> Result<&str> {
+        Ok(&self.comm(id)?.name)
+    }
+
+    pub fn set_comm_name(&mut self, id: CommId, name: &str) -> Result<()> {
+        self.comm(id)?;
+        self.comms[id].name = name.into();
+        Ok(())
+    }
+
+    pub fn compare_comms(&self, first: CommId, second: CommId) -> Result<Similarity> {
+        let (one, other) = (&self.comm(first)?.roster, &self.comm(second)?.roster);
+        let remote = match (&one.remote, &other.remote) {
+            (None, None) => Similarity::Identical,
+            (Some(one), Some(other)) => one.group.compare(&other.group),
+            _ => Similarity::Unequal,
+        };
+        Ok(match (one.local.group.compare(&other.local.group), remote) {
+            _ if first == second => Similarity::Identical,
+            (Similarity::Identical, Similarity::Identical) => Similarity::Congruent,
+            (Similarity::Unequal, _) | (_, Similarity::Unequal) => Similarity::Unequal,
+            _ => Similarity::Similar,
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! All the state of one MPI process.
+
+use crate::access::Waiters;
+use crate::collective::Collectives;
+use crate::comm::{Comm, Comms};
+use crate::group::Group;
+use crate::matching::{Posted, Queue};
+use crate::p2p::{AttachedBuffer, Messages};
+use crate::protocol::{Arrival, Holdings, Link};
+use crate::request::{Request, Requests};
+use crate::{CommId, Result, ThreadLevel, error};
+use dunlin_job::{Job, Settings};
+use dunlin_transport::{Node, Peer, Transport};
+
+/// One process's side of every communicator, request and message.
+pub struct Engine {
+    pub(crate) transport: Transport,
+    pub(crate) links: Box<[Link]>,
+    pub(crate) comms: Comms,
+    pub(crate) requests: Requests,
+    pub(crate) posted: Posted,
+    pub(crate) unexpected: Queue<Arrival>,
+    /// Counts what a waiter could be waiting for: completions, arrivals and new work.
+    pub(crate) events: u64,
+    /// Peers to whom something is waiting to be sent.
+    pub(crate) backlog: Vec<Peer>,
+    /// Peers from whom bulk data is due that this rank could fetch itself.
+    pub(crate) fetchable: Vec<Peer>,
+    pub(crate) holdings: Holdings,
+    /// Unanswered messages whose communicator is gone, by sender and token, in case they are cancelled.
+    pub(crate) strays: Vec<(Peer, u32)>,
+    pub(crate) collectives: Collectives,
+    pub(crate) messages: Messages,
+    pub(crate) attached: Option<AttachedBuffer>,
+    pub(crate) waiters: Waiters,
+    pub(crate) fruitless_polls: u32,
+    pub(crate) crowded: bool,
+    pub(crate) cross_memory: bool,
+    pub(crate) job: &'static Job,
+    threads: ThreadLevel,
+}
+
+impl Engine {
+    pub(crate) fn new(job: &'static Job, settings: &Settings, threads: ThreadLevel) -> Result<Self> {
+        let (me, crowded) = (Peer(job.rank()), job.ranks_per_core() > 1);
+        let node = Node { memory: job.memory(), ranks: job.size(), me, crowded, ancestor: job.launcher_pid() };
+        let mut engine = Self {
+            transport: Transport::attach(node).map_err(|cause| error!(Other, "cannot share memory: {cause}"))?,
+            links: (0..job.size()).map(|_| Link::default()).collect(),
+            comms: Comms::new(),
+            requests: Requests::new(),
+            posted: Posted::default(),
+            unexpected: Queue::default(),
+            events: 0,
+            backlog: Vec::new(),
+            fetchable: Vec::new(),
+            holdings: Holdings::new(settings.eager_budget),
+            strays: Vec::new(),
+            collectives: Collectives::new(settings)?,
+            messages: Messages::new(),
+            attached: None,
+            waiters: Waiters::default(),
+            fruitless_polls: 0,
+            crowded,
+            cross_memory: settings.cross_memory,
+            job,
+            threads,
+        };
+        for (id, name, group) in [
+            (CommId::WORLD, "MPI_COMM_WORLD", Group::range(Peer(0), job.size())),
+            (CommId::SELF, "MPI_COMM_SELF", Group::range(me, 1)),
+        ] {
+            let comm = Comm::predefined(&engine, id, name, group);
+            assert_eq!(engine.comms.insert_with(|| comm), id.0);
+        }
+        engine.requests.insert_with(Request::always_complete);
+        Ok(engine)
+    }
+
+    pub fn thread_level(&self) -> ThreadLevel {
+        self.threads
+    }
+
+    /// This process, as groups know it.
+    pub fn me(&self) -> Peer {
+        self.transport.me()
+    }
+}

@@ -1,0 +1,229 @@
+//! Point-to-point calls.
+
+mod address;
+mod buffered;
+mod persistent;
+mod probe;
+
+pub use address::{Party, TAG_UB, Tag};
+pub(crate) use buffered::AttachedBuffer;
+pub(crate) use persistent::Recipe;
+pub use probe::MessageId;
+pub(crate) use probe::Messages;
+
+use crate::protocol::{Manner, Route};
+use crate::request::{Owner, Work};
+use crate::span::Span;
+use crate::{CommId, Engine, Mpi, RequestId, Result, Status};
+use address::Wanted;
+use dunlin_data::Buffer;
+
+/// When a send completes. A ready send is a standard one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Standard,
+    Buffered,
+    Synchronous,
+}
+
+impl Engine {
+    /// # Safety
+    /// The buffer stays readable and unchanged until the request completes.
+    #[inline(always)]
+    pub unsafe fn isend(&mut self, comm: CommId, buffer: Buffer, to: Party, tag: Tag, mode: Mode) -> Result<RequestId> {
+        let route = self.route(comm, to, tag)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.begin_send(comm, route, buffer.into(), mode, false) }
+    }
+
+    #[inline(always)]
+    unsafe fn begin_send(
+        &mut self,
+        comm: CommId,
+        route: Option<Route>,
+        span: Span,
+        mode: Mode,
+        attended: bool,
+    ) -> Result<RequestId> {
+        let Some(route) = route else { return Ok(RequestId::SENT) };
+        // SAFETY: as in `isend`.
+        unsafe {
+            match mode {
+                Mode::Standard if self.send_now(route, &span, 1) => Ok(RequestId::SENT),
+                Mode::Buffered => self.send_buffered(comm, route, span).map(|()| RequestId::SENT),
+                _ => {
+                    self.check_request_room()?;
+                    let manner = Manner { synchronous: mode == Mode::Synchronous, attended, unit: 1 };
+                    let id = self.start_send(comm, Owner::Caller, route, span, manner);
+                    self.send_turn(route.peer);
+                    Ok(id)
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The buffer stays writable and unused until the request completes.
+    #[inline(always)]
+    pub unsafe fn irecv(&mut self, comm: CommId, buffer: Buffer, from: Party, tag: Tag) -> Result<RequestId> {
+        let wanted = self.wanted(comm, from, tag)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.begin_receive(comm, wanted, buffer.into()) }
+    }
+
+    #[inline(always)]
+    unsafe fn begin_receive(&mut self, comm: CommId, wanted: Option<Wanted>, span: Span) -> Result<RequestId> {
+        self.check_request_room()?;
+        Ok(match wanted {
+            // SAFETY: as in `irecv`.
+            Some(wanted) => unsafe { self.start_receive(Owner::Caller, wanted.pattern, span) },
+            None => self.null_receive(comm),
+        })
+    }
+
+    #[inline(never)]
+    fn null_receive(&mut self, comm: CommId) -> RequestId {
+        let id = self.new_request(comm, Owner::Caller, Span::EMPTY, Work::NullReceive);
+        self.complete(id);
+        id
+    }
+
+    /// A send and a receive under one request. Without an `outgoing` buffer, `incoming` is sent and then replaced.
+    ///
+    /// # Safety
+    /// As for [`Self::isend`] and [`Self::irecv`].
+    pub unsafe fn isendrecv(
+        &mut self,
+        comm: CommId,
+        outgoing: Option<Buffer>,
+        to: (Party, Tag),
+        incoming: Buffer,
+        from: (Party, Tag),
+    ) -> Result<RequestId> {
+        let (route, wanted) = (self.route(comm, to.0, to.1)?, self.wanted(comm, from.0, from.1)?);
+        self.check_request_room()?;
+        let incoming = Span::from(incoming);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let unsent = self.send_half(route, outgoing, &incoming);
+            self.receive_half(comm, unsent, wanted, incoming, false)
+        }
+    }
+
+    /// Sends the outgoing half of an exchange at once, or returns what is left to do.
+    #[inline(always)]
+    unsafe fn send_half(
+        &mut self,
+        route: Option<Route>,
+        outgoing: Option<Buffer>,
+        incoming: &Span,
+    ) -> Option<(Route, Span)> {
+        let (route, outgoing) = (route?, outgoing.map(Span::from));
+        // SAFETY: as in `isendrecv`.
+        unsafe {
+            let sent = self.send_now(route, outgoing.as_ref().unwrap_or(incoming), 1);
+            (!sent).then(|| (route, outgoing.unwrap_or_else(|| incoming.to_owned())))
+        }
+    }
+
+    unsafe fn receive_half(
+        &mut self,
+        comm: CommId,
+        unsent: Option<(Route, Span)>,
+        wanted: Option<Wanted>,
+        incoming: Span,
+        attended: bool,
+    ) -> Result<RequestId> {
+        // SAFETY: as in `isendrecv`.
+        unsafe {
+            let id = self.begin_receive(comm, wanted, incoming)?;
+            if let Some((route, span)) = unsent {
+                self.start_send(comm, Owner::Parent(id), route, span, Manner { synchronous: false, attended, unit: 1 });
+            }
+            Ok(id)
+        }
+    }
+}
+
+impl Mpi {
+    /// # Safety
+    /// The buffer is readable.
+    #[inline(always)]
+    pub unsafe fn send(&mut self, comm: CommId, buffer: Buffer, to: Party, tag: Tag, mode: Mode) -> Result<()> {
+        let route = self.route(comm, to, tag)?;
+        // SAFETY: the caller's promise, and the request completes before this returns.
+        match unsafe { self.begin_send(comm, route, buffer.into(), mode, true)? } {
+            RequestId::SENT => Ok(()),
+            id => self.wait_out_of_line(id).map(drop),
+        }
+    }
+
+    #[inline(never)]
+    fn wait_out_of_line(&mut self, id: RequestId) -> Result<Status> {
+        self.wait(id)
+    }
+
+    /// Truncation is reported in the status.
+    ///
+    /// # Safety
+    /// The buffer is writable.
+    #[inline(always)]
+    pub unsafe fn recv(&mut self, comm: CommId, buffer: Buffer, from: Party, tag: Tag) -> Result<Status> {
+        let Some(wanted) = self.wanted(comm, from, tag)? else { return Ok(Status::NULL) };
+        // SAFETY: the caller's promise.
+        unsafe { self.receive(wanted, buffer.into()) }
+    }
+
+    #[inline(always)]
+    unsafe fn receive(&mut self, wanted: Wanted, span: Span) -> Result<Status> {
+        let Wanted { pattern, peer } = wanted;
+        // SAFETY: as in `recv`; the message is no longer than the span.
+        let deliver = |bytes, len| unsafe { span.write(0, bytes, len) };
+        let received = match peer {
+            Some(peer) if self.is_first_in_line(pattern) => {
+                self.linger(peer, 0);
+                self.receive_now(peer, pattern, span.len(), deliver)
+            }
+            _ => self.receive_held(pattern, span.len(), deliver),
+        };
+        match received {
+            Some((key, bytes)) => Ok(Status::of_message(key, bytes)),
+            // SAFETY: as in `recv`.
+            None => unsafe { self.receive_by_request(wanted, span) },
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn receive_by_request(&mut self, wanted: Wanted, span: Span) -> Result<Status> {
+        // SAFETY: as in `recv`; the request completes before this returns.
+        let id = unsafe { self.start_receive(Owner::Caller, wanted.pattern, span) };
+        self.wait(id)
+    }
+
+    /// The blocking form of [`Engine::isendrecv`].
+    ///
+    /// # Safety
+    /// As for [`Self::send`] and [`Self::recv`].
+    #[inline]
+    pub unsafe fn sendrecv(
+        &mut self,
+        comm: CommId,
+        outgoing: Option<Buffer>,
+        to: (Party, Tag),
+        incoming: Buffer,
+        from: (Party, Tag),
+    ) -> Result<Status> {
+        let (route, wanted) = (self.route(comm, to.0, to.1)?, self.wanted(comm, from.0, from.1)?);
+        let incoming = Span::from(incoming);
+        // SAFETY: the caller's promise, and both halves complete before this returns.
+        unsafe {
+            match (self.send_half(route, outgoing, &incoming), wanted) {
+                (None, Some(wanted)) => self.receive(wanted, incoming),
+                (unsent, _) => {
+                    let id = self.receive_half(comm, unsent, wanted, incoming, true)?;
+                    self.wait_out_of_line(id)
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Making progress, and what to do when there is none to make: spin, give up the core, or sleep.
+
+use crate::{Engine, Mpi};
+use dunlin_transport::{Peer, Sleep};
+use std::time::{Duration, Instant};
+
+/// Idle polls before a rank with a core of its own starts to offer it to other programs: some microseconds.
+const SPINS: u32 = 1500;
+/// How long it goes on doing that. A wake-up takes about 17 µs, so a longer wait loses at most 1%.
+const AWAKE: Duration = Duration::from_millis(2);
+/// Turns that a rank in a crowded job gives up before it sleeps.
+const CROWDED_YIELDS: u32 = 8;
+/// Looks at one ring before the others get attention.
+const LINGER_SPINS: u32 = 4000;
+const LINGER_YIELDS: u32 = 2;
+/// The most steps in a call that does not wait, so that a flood cannot hold it up.
+const POLL_STEPS: u32 = 1024;
+
+/// How far one wait has gone without progress.
+#[derive(Default)]
+struct Idleness {
+    polls: u32,
+    since: Option<Instant>,
+    /// Set while the last look before sleeping is taken.
+    sleep: Option<Sleep>,
+    /// This thread polls for all.
+    is_poller: bool,
+}
+
+impl Engine {
+    #[inline(always)]
+    fn has_chores(&self) -> bool {
+        !self.backlog.is_empty() | !self.fetchable.is_empty() | self.collectives.has_ready()
+    }
+
+    /// A step for messages alone, which never calls the program. It says whether there was anything to do.
+    pub(crate) fn step_messages(&mut self) -> bool {
+        self.send_backlog() | self.transport.poll().map(|peer| self.receive_from(peer)).is_some()
+    }
+}
+
+impl Mpi {
+    /// Does a little of each kind of work, and says whether there was any.
+    #[inline(always)]
+    fn step(&mut self) -> bool {
+        let worked = self.has_chores() && self.do_chores();
+        let Some(peer) = self.transport.poll() else { return worked };
+        self.receive_from(peer);
+        true
+    }
+
+    #[inline(never)]
+    fn do_chores(&mut self) -> bool {
+        self.advance_ready() | self.send_backlog() | self.fetch_stalled()
+    }
+
+    /// Makes progress until `done`, which is asked after every step. With `for_space`, it may depend on peers
+    /// releasing frames.
+    #[inline(always)]
+    pub(crate) fn block_on(&mut self, for_space: bool, mut done: impl FnMut(&mut Engine) -> bool) {
+        let mut idleness = Idleness::default();
+        while !done(self) {
+            if !self.step() {
+                self.idle(&mut idleness, for_space);
+            } else if idleness.polls > 0 {
+                self.rouse(&mut idleness);
+            }
+        }
+        if idleness.polls > 0 {
+            self.rouse(&mut idleness);
+        }
+    }
+
+    /// Makes progress until `done`, which is asked again whenever a request completes or a message arrives.
+    #[inline]
+    pub fn wait_until(&mut self, mut done: impl FnMut(&mut Engine) -> bool) {
+        let mut seen = None;
+        self.block_on(false, |engine| seen.replace(engine.events) != Some(engine.events) && done(engine));
+    }
+
+    /// Like [`Self::wait_until`], but returns false when there is nothing to do.
+    #[inline]
+    pub fn poll_until(&mut self, mut done: impl FnMut(&mut Engine) -> bool) -> bool {
+        let mut seen = None;
+        for _ in 0..POLL_STEPS {
+            if seen.replace(self.events) != Some(self.events) && done(self) {
+                return true;
+            }
+            if !self.step() {
+                self.note_fruitless_poll();
+                break;
+            }
+        }
+        false
+    }
+
+    /// A loop of tests is a wait too, and must not keep the core from the rank that it waits for.
+    fn note_fruitless_poll(&mut self) {
+        self.fruitless_polls += 1;
+        if self.crowded || self.fruitless_polls >= SPINS {
+            self.fruitless_polls = 0;
+            self.unlocked(std::thread::yield_now);
+        }
+    }
+
+    /// Waits briefly for a frame from `peer` alone, unless other work could be held up. `posted` is how many of the
+    /// posted receives are the caller's. Others' frames stay in their rings, from where they can later be taken
+    /// straight to their place.
+    #[inline(always)]
+    pub(crate) fn linger(&mut self, peer: Peer, posted: usize) -> bool {
+        if self.has_chores() || self.posted.len() > posted {
+            return false;
+        }
+        let (shared, crowded) = (self.is_shared(), self.crowded);
+        let transport = &mut self.transport;
+        if crowded {
+            let yields = if shared { 0 } else { LINGER_YIELDS };
+            return transport.has_frame(peer)
+                || (0..yields).any(|_| {
+                    std::thread::yield_now();
+                    transport.has_frame(peer)
+                });
+        }
+        (0..if shared { LINGER_SPINS / 8 } else { LINGER_SPINS }).any(|_| transport.has_frame(peer))
+    }
+
+    #[inline(always)]
+    fn idle(&mut self, idleness: &mut Idleness, for_space: bool) {
+        idleness.polls = idleness.polls.saturating_add(1);
+        if self.crowded || self.is_shared() || idleness.polls > SPINS {
+            self.rest(idleness, for_space);
+        }
+    }
+
+    #[inline(never)]
+    fn rest(&mut self, idleness: &mut Idleness, for_space: bool) {
+        if !idleness.is_poller {
+            if self.waiters.has_poller {
+                return self.follow();
+            }
+            (idleness.is_poller, self.waiters.has_poller) = (true, true);
+        }
+        if let Some(sleep) = idleness.sleep.take() {
+            // SAFETY: the engine, and so its transport, lasts as long as the process.
+            self.unlocked(|| unsafe { sleep.wait() });
+            return self.transport.end_sleep();
+        }
+        if !self.crowded && idleness.polls <= SPINS {
+            return self.unlocked(std::hint::spin_loop);
+        }
+        let tired = match self.crowded {
+            true => idleness.polls > CROWDED_YIELDS,
+            false => idleness.since.get_or_insert_with(Instant::now).elapsed() > AWAKE,
+        };
+        if tired && self.fetchable.is_empty() {
+            let for_space = for_space || self.has_chores() || self.is_shared();
+            idleness.sleep = Some(self.transport.prepare_sleep(for_space));
+        } else {
+            self.unlocked(std::thread::yield_now);
+        }
+    }
+
+    /// Ends a stretch of idleness.
+    #[inline(always)]
+    fn rouse(&mut self, idleness: &mut Idleness) {
+        idleness.polls = 0;
+        if idleness.is_poller {
+            if idleness.sleep.is_some() {
+                self.transport.end_sleep();
+            }
+            *idleness = Idleness::default();
+            self.waiters.has_poller = false;
+            // A follower has to take over.
+            self.events += 1;
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! How a message crosses a transport.
+//!
+//! A message of up to [`MAX_EAGER`] bytes goes at once, as an `Eager` frame and `More` frames. A longer one is offered:
+//! `Offer`, then `Accept` once a receive matches, then `Bulk` frames. So is any message to a rank that holds more
+//! unexpected bytes than its budget. A sender that gives a token waits for `Done` or `Cancelled`.
+
+mod cancel;
+mod fetch;
+mod holdings;
+mod receive;
+mod send;
+
+pub use holdings::Holdings;
+pub use receive::Arrival;
+pub use send::{Manner, Publish, Sending};
+
+use crate::matching::Key;
+use crate::{CommId, RequestId};
+use bytemuck::{Pod, Zeroable};
+use dunlin_transport::{Frame, Header, Peer};
+use std::collections::VecDeque;
+
+pub const MAX_EAGER: usize = dunlin_coll::MAX_PUBLISH;
+
+/// The two kinds of traffic in a communicator, which never match each other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    /// Sources are ranks.
+    Program,
+    /// Sources are peers, filled in on arrival, and the tag says which collective.
+    Collective,
+}
+
+impl Class {
+    const SHIFT: u32 = 31;
+
+    #[inline(always)]
+    pub fn channel(self, context: u32) -> u32 {
+        context | (self as u32) << Self::SHIFT
+    }
+
+    #[inline(always)]
+    pub fn of(channel: u32) -> Self {
+        if channel >> Self::SHIFT == 0 { Self::Program } else { Self::Collective }
+    }
+}
+
+#[inline(always)]
+pub fn comm_of(channel: u32) -> CommId {
+    CommId(channel & !(1 << Class::SHIFT))
+}
+
+/// Where a message goes, and the envelope that it bears there.
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub peer: Peer,
+    pub key: Key,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+struct Kind(u32);
+
+impl Kind {
+    /// `size` is the whole message's. With a token, the sender wants to hear of the match.
+    const EAGER: Self = Self(0);
+    /// The next bytes of the last eager message.
+    const MORE: Self = Self(1);
+    /// The payload is the size, and the address if the receiver may fetch the bytes itself.
+    const OFFER: Self = Self(2);
+    /// `size` numbers the transfer, and the payload is how many bytes to send.
+    const ACCEPT: Self = Self(3);
+    /// The next bytes of the transfer that `size` numbers.
+    const BULK: Self = Self(4);
+    const DONE: Self = Self(5);
+    const CANCEL: Self = Self(6);
+    const CANCELLED: Self = Self(7);
+}
+
+/// A frame's header.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Envelope {
+    key: Key,
+    kind: Kind,
+    size: u32,
+    /// The sender's request, or 0.
+    token: u32,
+}
+
+impl Envelope {
+    #[inline(always)]
+    fn control(kind: Kind, size: u32, token: u32) -> Self {
+        Self { key: Key::default(), kind, size, token }
+    }
+
+    #[inline(always)]
+    fn of(frame: &Frame, from: Peer) -> Self {
+        let mut envelope: Self = bytemuck::cast(frame.header);
+        if Class::of(envelope.key.channel) == Class::Collective {
+            envelope.key.source = from.0 as i32;
+        }
+        envelope
+    }
+
+    #[inline(always)]
+    fn header(self) -> Header {
+        bytemuck::cast(self)
+    }
+}
+
+/// The payload of a frame that carries no data.
+type Words = [u64; 2];
+
+/// The state of the traffic with one peer.
+#[derive(Default)]
+pub struct Link {
+    /// What the transport had no room for. Nothing overtakes it.
+    outbox: VecDeque<send::Queued>,
+    /// Accepted sends, each with its transfer's number. They go when the outbox is empty.
+    accepted: VecDeque<(RequestId, u32)>,
+    in_backlog: bool,
+    /// The eager message that `More` frames continue.
+    partial: Option<receive::Partial>,
+    /// Receives whose `Bulk` frames are due, in the order that they will come.
+    due: VecDeque<fetch::Due>,
+    transfers: u32,
+}

@@ -1,0 +1,370 @@
+//! The receiver's side.
+
+use super::{Class, Envelope, Kind, Words, comm_of};
+use crate::matching::{Key, Lists};
+use crate::request::{Owner, Work};
+use crate::span::Span;
+use crate::{CommId, Engine, Error, RequestId, error};
+use dunlin_transport::{Frame, Peer};
+
+/// A message that no receive has matched.
+pub struct Arrival {
+    pub(super) peer: Peer,
+    pub(super) token: u32,
+    body: Body,
+}
+
+enum Body {
+    Tiny(u8, [u8; TINY]),
+    Held(Box<[u8]>),
+    Offered { size: usize, address: usize },
+}
+
+/// The most bytes that fit in a [`Body`] at no cost.
+const TINY: usize = 22;
+
+impl Body {
+    #[inline(always)]
+    fn new(bytes: &[u8]) -> Self {
+        if bytes.len() > TINY {
+            return Self::Held(bytes.into());
+        }
+        let mut tiny = [0; TINY];
+        // SAFETY: the array has room.
+        unsafe { dunlin_data::copy_bytes(bytes.as_ptr(), tiny.as_mut_ptr(), bytes.len()) };
+        Self::Tiny(bytes.len() as u8, tiny)
+    }
+
+    #[inline(always)]
+    fn held(&self) -> &[u8] {
+        match self {
+            Self::Tiny(len, bytes) => &bytes[..usize::from(*len)],
+            Self::Held(bytes) => bytes,
+            Self::Offered { .. } => &[],
+        }
+    }
+}
+
+impl Arrival {
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self.body {
+            Body::Offered { size, .. } => size,
+            _ => self.body.held().len(),
+        }
+    }
+
+    /// The whole message, if it is here.
+    #[inline(always)]
+    fn bytes(&self) -> Option<&[u8]> {
+        (!matches!(self.body, Body::Offered { .. })).then(|| self.body.held())
+    }
+}
+
+/// An eager message of which more is to come. A sender hears of the match only after the last frame, since that
+/// completes its request.
+pub(super) enum Partial {
+    Matched {
+        id: RequestId,
+        envelope: Envelope,
+    },
+    /// It joins the matching when it is whole; nothing else from its sender comes before that.
+    Unexpected {
+        bytes: Vec<u8>,
+        envelope: Envelope,
+    },
+}
+
+#[cold]
+fn truncation(key: Key, size: usize, room: usize) -> Error {
+    let Key { channel, source, tag } = key;
+    match Class::of(channel) {
+        Class::Program => {
+            error!(
+                Truncate,
+                "the message from rank {source} with tag {tag} has {size} bytes, but the buffer holds {room}"
+            )
+        }
+        Class::Collective => error!(Truncate, "world rank {source} sent {size} bytes where this rank expects {room}"),
+    }
+}
+
+impl Engine {
+    /// The lists of a channel of a communicator that exists.
+    #[inline(always)]
+    fn lists(&self, channel: u32) -> &Lists {
+        &self.comms[comm_of(channel)].lists[Class::of(channel) as usize]
+    }
+
+    /// Whether the next message that fits `pattern` is still to be read from the transport, and is this caller's.
+    #[inline(always)]
+    pub(crate) fn is_first_in_line(&mut self, pattern: Key) -> bool {
+        let lists = self.lists(pattern.channel);
+        lists.posted.is_empty() && (lists.unexpected.is_empty() || self.find_unexpected(pattern).is_none())
+    }
+
+    /// For a caller that is first in line: if `peer`'s next frame is a whole message that fits `pattern` and `room`,
+    /// gives it to `deliver`, and returns its envelope and length. This needs no request.
+    #[inline(always)]
+    pub(crate) fn receive_now(
+        &mut self,
+        peer: Peer,
+        pattern: Key,
+        room: usize,
+        deliver: impl FnOnce(*const u8, usize),
+    ) -> Option<(Key, usize)> {
+        let frame = self.transport.peek(peer)?;
+        let Envelope { key, kind, size, token } = Envelope::of(&frame, peer);
+        let whole = kind == Kind::EAGER && size as usize == frame.len && frame.len <= room;
+        (whole && key.channel == pattern.channel && pattern.accepts(key)).then(|| {
+            self.acknowledge(peer, token);
+            deliver(frame.payload, frame.len);
+            self.transport.release(peer, frame);
+            (key, frame.len)
+        })
+    }
+
+    /// Like `receive_now`, for a message that has arrived unexpected.
+    #[inline(always)]
+    pub(crate) fn receive_held(
+        &mut self,
+        pattern: Key,
+        room: usize,
+        deliver: impl FnOnce(*const u8, usize),
+    ) -> Option<(Key, usize)> {
+        let node = self.find_unexpected(pattern)?;
+        let bytes = self.unexpected.get(node).1.bytes().filter(|bytes| bytes.len() <= room)?;
+        let len = bytes.len();
+        deliver(bytes.as_ptr(), len);
+        let (key, arrival) = self.remove_unexpected(pattern.channel, node);
+        self.acknowledge(arrival.peer, arrival.token);
+        Some((key, len))
+    }
+
+    #[inline(always)]
+    pub(crate) fn find_unexpected(&mut self, pattern: Key) -> Option<u32> {
+        let lists = &mut self.comms[comm_of(pattern.channel)].lists[Class::of(pattern.channel) as usize];
+        if lists.unexpected.is_empty() { None } else { self.unexpected.oldest_fitting(&mut lists.unexpected, pattern) }
+    }
+
+    #[inline]
+    pub(crate) fn remove_unexpected(&mut self, channel: u32, node: u32) -> (Key, Arrival) {
+        let lists = &mut self.comms[comm_of(channel)].lists[Class::of(channel) as usize];
+        let (key, arrival) = self.unexpected.remove(&mut lists.unexpected, node);
+        self.let_go(Class::of(channel), arrival.body.held().len());
+        (key, arrival)
+    }
+
+    /// # Safety
+    /// The span can be written until the request completes.
+    #[inline(always)]
+    pub(crate) unsafe fn start_receive(&mut self, owner: Owner, pattern: Key, span: Span) -> RequestId {
+        let comm = comm_of(pattern.channel);
+        if let Some(node) = self.find_unexpected(pattern) {
+            let (key, arrival) = self.remove_unexpected(pattern.channel, node);
+            // SAFETY: the caller's promise.
+            return unsafe { self.receive_arrival(comm, owner, key, arrival, span) };
+        }
+        let id = self.new_request(comm, owner, span, Work::Other);
+        let lists = &mut self.comms[comm].lists[Class::of(pattern.channel) as usize];
+        let node = self.posted.push(&mut lists.posted, pattern, id);
+        self.requests[id].set_posted(pattern, node);
+        id
+    }
+
+    /// # Safety
+    /// As for `start_receive`.
+    #[inline(never)]
+    pub(crate) unsafe fn receive_arrival(
+        &mut self,
+        comm: CommId,
+        owner: Owner,
+        key: Key,
+        arrival: Arrival,
+        span: Span,
+    ) -> RequestId {
+        let id = self.new_request(comm, owner, span, Work::Other);
+        self.deliver(id, key, arrival);
+        id
+    }
+
+    /// Handles `peer`'s next frame, if there is one.
+    #[inline(always)]
+    pub(crate) fn receive_from(&mut self, peer: Peer) {
+        let Some(frame) = self.transport.peek(peer) else { return };
+        let envelope = Envelope::of(&frame, peer);
+        // SAFETY: the payload is valid until the release below.
+        let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
+        if envelope.kind == Kind::EAGER {
+            self.on_eager(peer, envelope, bytes);
+        } else {
+            self.on_other(peer, frame);
+        }
+        self.transport.release(peer, frame);
+    }
+
+    #[inline(never)]
+    fn on_other(&mut self, peer: Peer, frame: Frame) {
+        let Envelope { key, kind, size, token } = Envelope::of(&frame, peer);
+        // SAFETY: the caller has not yet released the frame.
+        let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
+        let words = || bytemuck::pod_read_unaligned::<Words>(bytes).map(|word| word as usize);
+        match kind {
+            Kind::MORE => self.on_more(peer, bytes),
+            Kind::BULK => self.on_bulk(peer, size, bytes),
+            Kind::OFFER => {
+                let [size, address] = words();
+                self.on_arrival(key, Arrival { peer, token, body: Body::Offered { size, address } });
+            }
+            Kind::ACCEPT => self.on_accept(peer, RequestId(token), size, words()[0]),
+            Kind::DONE => self.on_done(peer, RequestId(token)),
+            Kind::CANCEL => self.on_cancel(peer, key, token),
+            Kind::CANCELLED => self.on_cancelled(RequestId(token)),
+            Kind(unknown) => panic!("a frame of unknown kind {unknown} came from rank {}", peer.0),
+        }
+    }
+
+    #[inline(always)]
+    fn take_posted(&mut self, key: Key) -> Option<RequestId> {
+        let comm = self.comms.get_mut(comm_of(key.channel).0)?;
+        self.posted.take(&mut comm.lists[Class::of(key.channel) as usize].posted, key)
+    }
+
+    #[inline(always)]
+    fn on_eager(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) {
+        let Some(id) = self.take_posted(envelope.key) else { return self.on_unexpected_eager(peer, envelope, bytes) };
+        self.pair(id, envelope.key, envelope.size as usize);
+        if self.fill(id, bytes) == envelope.size as usize {
+            self.acknowledge(peer, envelope.token);
+            self.complete(id);
+        } else {
+            self.links[peer.index()].partial = Some(Partial::Matched { id, envelope });
+        }
+    }
+
+    #[inline(never)]
+    fn on_unexpected_eager(&mut self, peer: Peer, envelope: Envelope, first: &[u8]) {
+        if first.len() == envelope.size as usize {
+            return self.keep(envelope.key, Arrival { peer, token: envelope.token, body: Body::new(first) });
+        }
+        let mut bytes = Vec::with_capacity(envelope.size as usize);
+        bytes.extend_from_slice(first);
+        self.links[peer.index()].partial = Some(Partial::Unexpected { bytes, envelope });
+    }
+
+    fn on_more(&mut self, peer: Peer, more: &[u8]) {
+        let partial = &mut self.links[peer.index()].partial;
+        match *partial.as_mut().expect("an eager message is under way") {
+            Partial::Matched { id, envelope } => {
+                if self.fill(id, more) == envelope.size as usize {
+                    self.links[peer.index()].partial = None;
+                    self.acknowledge(peer, envelope.token);
+                    self.complete(id);
+                }
+            }
+            Partial::Unexpected { ref mut bytes, envelope } => {
+                bytes.extend_from_slice(more);
+                let (whole, Envelope { key, token, .. }) = (bytes.len() == envelope.size as usize, envelope);
+                if whole {
+                    let body = Body::Held(std::mem::take(bytes).into());
+                    self.on_arrival(key, Arrival { peer, token, body });
+                } else if let Some(id) = self.take_posted(key) {
+                    // A receive has been posted meanwhile, so the rest need not be copied twice.
+                    let adopted = self.links[peer.index()].partial.replace(Partial::Matched { id, envelope });
+                    let Some(Partial::Unexpected { bytes, .. }) = adopted else { unreachable!() };
+                    self.pair(id, key, envelope.size as usize);
+                    self.fill(id, &bytes);
+                }
+            }
+        }
+    }
+
+    fn on_arrival(&mut self, key: Key, arrival: Arrival) {
+        match self.take_posted(key) {
+            Some(id) => self.deliver(id, key, arrival),
+            None => self.keep(key, arrival),
+        }
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, key: Key, arrival: Arrival) {
+        let Some(comm) = self.comms.get_mut(comm_of(key.channel).0) else { return self.drop_stray(&arrival) };
+        let (class, held) = (Class::of(key.channel), arrival.body.held().len());
+        self.unexpected.push(&mut comm.lists[class as usize].unexpected, key, arrival);
+        self.hold(class, held);
+        self.events += 1;
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, id: RequestId, key: Key, arrival: Arrival) {
+        self.pair(id, key, arrival.len());
+        if let Body::Offered { address, .. } = arrival.body {
+            return self.accept(id, arrival.peer, arrival.token, address);
+        }
+        self.fill(id, arrival.body.held());
+        self.acknowledge(arrival.peer, arrival.token);
+        self.complete(id);
+    }
+
+    /// Records that a receive has met a message of `size` bytes.
+    #[inline(always)]
+    fn pair(&mut self, id: RequestId, key: Key, size: usize) {
+        let request = &mut self.requests[id];
+        request.set_matched(key);
+        if size > request.total {
+            request.error = Some(truncation(key, size, request.total));
+        } else {
+            request.total = size;
+        }
+    }
+
+    /// Stores a message's next bytes, as far as the receive wants them, and returns how many have come in all.
+    #[inline(always)]
+    fn fill(&mut self, id: RequestId, bytes: &[u8]) -> usize {
+        self.requests[id].fill(bytes, usize::MAX)
+    }
+
+    #[inline(always)]
+    pub(super) fn acknowledge(&mut self, peer: Peer, token: u32) {
+        if token != 0 {
+            self.send_done(peer, token);
+        }
+    }
+
+    #[inline(never)]
+    fn send_done(&mut self, peer: Peer, token: u32) {
+        self.send_control(peer, Envelope::control(Kind::DONE, 0, token), Words::default());
+    }
+}
+
+impl crate::request::Request {
+    /// Neither state of a receive has anything to drop, so the old one is forgotten rather than examined.
+    #[inline(always)]
+    fn set_posted(&mut self, pattern: Key, node: u32) {
+        self.key = pattern;
+        std::mem::forget(std::mem::replace(&mut self.work, Work::Posted(node)));
+    }
+
+    #[inline(always)]
+    fn set_matched(&mut self, key: Key) {
+        self.key = key;
+        std::mem::forget(std::mem::replace(&mut self.work, Work::Matched));
+    }
+
+    /// Stores the next bytes of the message, except those from `end` on, and returns how many have come in all.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, bytes: &[u8], end: usize) -> usize {
+        let wanted = self.total.min(end).saturating_sub(self.moved).min(bytes.len());
+        if wanted > 0 {
+            // SAFETY: the span is writable while the request is pending, and `total` is within it.
+            unsafe { self.span.write(self.moved, bytes.as_ptr(), wanted) };
+        }
+        self.moved += bytes.len();
+        self.moved
+    }
+}
+
+#[test]
+fn an_unexpected_message_is_small() {
+    assert_eq!(size_of::<Option<Arrival>>(), 32);
+}

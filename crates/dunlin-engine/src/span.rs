@@ -1,0 +1,240 @@
+//! The bytes that one transfer reads or fills, in packed order.
+
+use dunlin_coll::Side;
+use dunlin_data::{Buffer, Kernel, copy_bytes};
+use std::mem::MaybeUninit;
+
+pub struct Span {
+    /// The bytes themselves, unless the shape says otherwise.
+    start: *mut u8,
+    len: usize,
+    /// Boxed, so that the plain case is small and has nothing to drop.
+    shape: Option<Box<Shape>>,
+}
+
+enum Shape {
+    /// Plain bytes that the span keeps alive.
+    Owned(#[expect(dead_code, reason = "reached through `start`")] Vec<u8>),
+    /// Part of a buffer with gaps, from this packed offset.
+    Typed(Buffer, usize),
+    /// Spans one after another, each with the offset at which it ends.
+    Pieces(Vec<(usize, Span)>),
+    /// Arriving bytes are reduced, and the result goes to `start`.
+    Reduced(Operand),
+}
+
+/// What a message is reduced with.
+#[derive(Clone, Copy)]
+pub struct Operand {
+    pub kernel: Kernel,
+    pub incoming: Side,
+    pub with: *const u8,
+}
+
+impl Operand {
+    /// # Safety
+    /// `message`, and `with` and `into` from `offset`, are valid for `len` bytes of whole elements.
+    #[inline(always)]
+    pub unsafe fn reduce(self, offset: usize, message: *const u8, into: *mut u8, len: usize) {
+        let with = self.with.wrapping_add(offset);
+        let (left, right) = if self.incoming == Side::Left { (message, with) } else { (with, message) };
+        // SAFETY: the caller's promise.
+        unsafe { self.kernel.apply(left, right, into.wrapping_add(offset), len) }
+    }
+}
+
+impl From<Buffer> for Span {
+    #[inline(always)]
+    fn from(buffer: Buffer) -> Self {
+        match buffer.as_contiguous() {
+            Some(start) => Self::plain(start, buffer.len()),
+            None => Self::shaped(buffer.len(), Shape::Typed(buffer, 0)),
+        }
+    }
+}
+
+impl Span {
+    pub const EMPTY: Self = Self::plain(std::ptr::null_mut(), 0);
+
+    #[inline(always)]
+    pub const fn plain(start: *mut u8, len: usize) -> Self {
+        Self { start, len, shape: None }
+    }
+
+    #[inline]
+    fn shaped(len: usize, shape: Shape) -> Self {
+        Self { start: std::ptr::null_mut(), len, shape: Some(Box::new(shape)) }
+    }
+
+    #[inline(always)]
+    pub fn part_of(buffer: &Buffer, offset: usize, len: usize) -> Self {
+        debug_assert!(offset + len <= buffer.len());
+        match buffer.as_contiguous() {
+            Some(start) => Self::plain(start.wrapping_add(offset), len),
+            None => Self::shaped(len, Shape::Typed(buffer.clone(), offset)),
+        }
+    }
+
+    pub fn joined(pieces: impl Iterator<Item = Span>) -> Self {
+        let mut end = 0;
+        let with_end = |piece: Span| {
+            end += piece.len;
+            (end, piece)
+        };
+        let pieces = pieces.map(with_end).collect();
+        Self::shaped(end, Shape::Pieces(pieces))
+    }
+
+    pub fn reduced(operand: Operand, into: *mut u8, len: usize) -> Self {
+        Self { start: into, len, shape: Some(Box::new(Shape::Reduced(operand))) }
+    }
+
+    /// A packed copy that does not depend on the original.
+    ///
+    /// # Safety
+    /// The span can be read.
+    pub unsafe fn to_owned(&self) -> Self {
+        let mut copy = Vec::with_capacity(self.len);
+        // SAFETY: the caller's promise, and the vector has room.
+        unsafe { self.read(0, copy.as_mut_ptr(), self.len) };
+        Self { start: copy.as_mut_ptr(), len: self.len, shape: Some(Box::new(Shape::Owned(copy))) }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The address of the bytes, if they lie in one piece and are taken as they are.
+    #[inline(always)]
+    pub fn as_plain(&self) -> Option<*mut u8> {
+        matches!(self.shape.as_deref(), None | Some(Shape::Owned(_))).then_some(self.start)
+    }
+
+    /// The fragment length at which packing is efficient.
+    #[inline]
+    pub fn grain(&self) -> usize {
+        match self.shape.as_deref() {
+            Some(Shape::Typed(buffer, _)) => buffer.grain(),
+            _ => 1,
+        }
+    }
+
+    /// # Safety
+    /// The span can be read from `offset` for `len` bytes, and `out` has room for them.
+    #[inline(always)]
+    pub unsafe fn read(&self, offset: usize, out: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.shape {
+                None => copy_bytes(self.start.wrapping_add(offset), out, len),
+                Some(shape) => shape.read(self.start, offset, out, len),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The span can be written from `offset` for `len` bytes, and `from` holds that many.
+    #[inline(always)]
+    pub unsafe fn write(&self, offset: usize, from: *const u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.shape {
+                None => copy_bytes(from, self.start.wrapping_add(offset), len),
+                Some(shape) => shape.write(self.start, offset, from, len),
+            }
+        }
+    }
+
+    /// # Safety
+    /// This span can be read, and `to` written, for `len` bytes. They do not overlap.
+    #[inline]
+    pub unsafe fn copy_to(&self, to: &Span, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (self.as_plain(), to.as_plain()) {
+                (Some(from), _) => to.write(0, from, len),
+                (_, Some(into)) => self.read(0, into, len),
+                _ => self.copy_in_pieces(to, len),
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn copy_in_pieces(&self, to: &Span, len: usize) {
+        let mut piece = MaybeUninit::<[u8; 32 * ELEMENTS_ALIGN]>::uninit();
+        for offset in (0..len).step_by(size_of_val(&piece)) {
+            let len = size_of_val(&piece).min(len - offset);
+            // SAFETY: as in `copy_to`, and `piece` holds `len` bytes.
+            unsafe {
+                self.read(offset, piece.as_mut_ptr().cast(), len);
+                to.write(offset, piece.as_ptr().cast(), len);
+            }
+        }
+    }
+}
+
+/// A multiple of the packed size of every element that a [`Kernel`] reduces, so a cut there splits none.
+pub const ELEMENTS_ALIGN: usize = 480;
+
+impl Shape {
+    #[inline(never)]
+    unsafe fn read(&self, start: *const u8, offset: usize, out: *mut u8, len: usize) {
+        // SAFETY: as in `Span::read`.
+        unsafe {
+            match self {
+                Self::Owned(_) | Self::Reduced(_) => copy_bytes(start.add(offset), out, len),
+                Self::Typed(buffer, first) => buffer.pack(first + offset, out, len),
+                Self::Pieces(pieces) => {
+                    overlaps(pieces, offset, len).for_each(|(piece, at, done, len)| piece.read(at, out.add(done), len))
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn write(&self, start: *mut u8, offset: usize, from: *const u8, len: usize) {
+        // SAFETY: as in `Span::write`.
+        unsafe {
+            match self {
+                Self::Owned(_) => copy_bytes(from, start.add(offset), len),
+                Self::Reduced(operand) => operand.reduce(offset, from, start, len),
+                Self::Typed(buffer, first) => buffer.unpack(first + offset, from, len),
+                Self::Pieces(pieces) => overlaps(pieces, offset, len)
+                    .for_each(|(piece, at, done, len)| piece.write(at, from.add(done), len)),
+            }
+        }
+    }
+}
+
+/// Anything with a packed length.
+pub trait Piece {
+    fn bytes(&self) -> usize;
+}
+
+impl Piece for Span {
+    fn bytes(&self) -> usize {
+        self.len
+    }
+}
+
+impl Piece for Buffer {
+    fn bytes(&self) -> usize {
+        self.len()
+    }
+}
+
+/// The pieces, listed with their ends, that hold `len` bytes from `offset`. Each comes with the offset in it, the
+/// bytes in the pieces before it, and the bytes in it.
+#[inline]
+pub fn overlaps<P: Piece>(
+    pieces: &[(usize, P)],
+    offset: usize,
+    len: usize,
+) -> impl Iterator<Item = (&P, usize, usize, usize)> {
+    pieces[pieces.partition_point(|piece| piece.0 <= offset)..].iter().map_while(move |(end, piece)| {
+        let begin = end - piece.bytes();
+        let (from, to) = (begin.max(offset), (*end).min(offset + len));
+        (from < to).then(|| (piece, from - begin, from - offset, to - from))
+    })
+}
