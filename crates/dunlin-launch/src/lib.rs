@@ -61,9 +61,13 @@ fn split(plan: &Plan) -> Result<u8, Failure> {
     match family::split().context("cannot start a process")? {
         Role::Supervisor => Ok(supervisor::run(plan, &signals).map_or_else(Failure::report, |()| 0)),
         Role::Front { supervisor } => match signals.relay_until_end(supervisor).context("cannot watch the job")? {
-            Ending::Exited(code) => Ok(code),
-            ending => {
+            (Ending::Exited(code), _) => Ok(code),
+            (ending, stopped_by) => {
                 family::kill_descendants();
+                // The supervisor gave up on a stalled reader, so a message here could stall too.
+                if let Some(signal) = stopped_by {
+                    return Ok(128 + signal as u8);
+                }
                 Err(Failure::of_launcher(ending.code(), format_args!("the job's supervisor {ending}")))
             }
         },

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod running;
+
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
@@ -116,4 +118,21 @@ pub fn sorted_lines(text: &str) -> Vec<&str> {
 /// A file in `tests/launch`.
 pub fn launch_source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/launch").join(name)
+}
+
+/// A job in which each of `ranks` ranks runs a shell script.
+pub fn shell_job(flags: &[&str], ranks: usize, script: &str) -> Command {
+    let mut command = mpiexec();
+    command.args(flags).args(["-n", &ranks.to_string(), "sh", "-c", script]);
+    command
+}
+
+/// A shell script that can call the installed commands.
+pub fn shell(script: &str) -> Command {
+    let search_path = std::env::var_os("PATH").unwrap();
+    let folders = [prefix().join("bin")].into_iter().chain(std::env::split_paths(&search_path));
+    let mut command = Command::new("bash");
+    command.args(["-o", "pipefail", "-c", script]).env("PATH", std::env::join_paths(folders).unwrap());
+    command.env("MPIEXEC_TIMEOUT", "120").env_remove("LD_LIBRARY_PATH").stdin(Stdio::null());
+    command
 }

@@ -70,9 +70,11 @@ impl Signals {
         }))
     }
 
-    /// The front's whole work: passes signals to the supervisor until that ends.
-    pub fn relay_until_end(&self, supervisor: Pid) -> io::Result<Ending> {
+    /// The front's whole work: passes signals to the supervisor until that ends. Returns how it ended, and the
+    /// first signal that asked it to stop.
+    pub fn relay_until_end(&self, supervisor: Pid) -> io::Result<(Ending, Option<i32>)> {
         let pid = supervisor.as_raw_pid();
+        let mut stopped_by = None;
         loop {
             rustix::io::retry_on_intr(|| rustix::event::poll(&mut [PollFd::new(self, PollFlags::IN)], None))?;
             let (number, typed) = match self.next()? {
@@ -80,10 +82,11 @@ impl Signals {
                 // An alarm that the user set before running the launcher.
                 Some(Notice::FrontDied) => (SIGTERM, false),
                 Some(Notice::Child) | None => match rustix::process::waitpid(Some(supervisor), WaitOptions::NOHANG)? {
-                    Some((_, status)) => return Ok(status.into()),
+                    Some((_, status)) => break Ok((status.into(), stopped_by)),
                     None => continue,
                 },
             };
+            stopped_by = stopped_by.or(asks_to_stop(number).then_some(number));
             let value = libc::sigval { sival_ptr: std::ptr::without_provenance_mut(if typed { TYPED } else { 0 }) };
             // SAFETY: the value is only a number.
             unsafe { libc::sigqueue(pid, number, value) };
