@@ -1,4 +1,4 @@
-//! Times packing and unpacking against the loop that a programmer would write, and reductions against a plain sum.
+//! Times packing and unpacking against the loop that a programmer would write, and times reductions.
 //! An argument chooses the rows whose names contain it.
 
 use std::hint::black_box;
@@ -52,22 +52,23 @@ fn compare(name: &str, datatype: &Datatype, pack: impl Fn(Cursor<true>), unpack:
     let (memory, packed) = (memory.as_mut_ptr(), packed.as_mut_ptr());
     let packed = packed.wrapping_add(packed.align_offset(64));
     let buffer = Buffer::new(memory, 1, datatype).unwrap();
+    let packed_form = Buffer::contiguous(packed, buffer.len());
     let step = FRAGMENT.next_multiple_of(buffer.grain()).min(64 << 10);
-    let in_fragments = |copy: &dyn Fn(usize, *mut u8, usize)| {
+    let in_fragments = |copy: &dyn Fn(usize, usize)| {
         best_time(|| {
             let mut at = 0;
             while at < buffer.len() {
-                copy(at, packed.wrapping_add(at), step.min(buffer.len() - at));
+                copy(at, step.min(buffer.len() - at));
                 at += step;
             }
         })
     };
     let times = [
         // SAFETY: the fragments are within both buffers.
-        in_fragments(&|at, out, len| unsafe { buffer.pack(at, out, len) }),
+        in_fragments(&|at, len| unsafe { buffer.copy_to(at, &packed_form, at, len) }),
         best_time(|| pack(black_box(Cursor { memory, packed }))),
         // SAFETY: as above.
-        in_fragments(&|at, from, len| unsafe { buffer.unpack(at, from, len) }),
+        in_fragments(&|at, len| unsafe { packed_form.copy_to(at, &buffer, at, len) }),
         best_time(|| unpack(black_box(Cursor { memory, packed }))),
     ];
     println!("{name:<24}{}", times.map(|time| format!("{time:>12.0}")).concat());
@@ -190,5 +191,6 @@ fn main() {
     reduction(Op::Bor, Named::Long, 1024);
     reduction(Op::MaxLoc, Named::DoubleInt, 1024);
     reduction(Op::Sum, Named::Real2, 1024);
+    reduction(Op::Sum, Named::Bfloat16, 1024);
     reduction(Op::Sum, Named::Real16, 1024);
 }

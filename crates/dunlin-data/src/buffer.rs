@@ -1,13 +1,20 @@
 //! A layout laid over memory, seen as a stream of packed bytes.
 
 use std::mem::MaybeUninit;
+use std::ops::RangeInclusive;
 
+use crate::cpu::{self, LINE};
 use crate::error::require;
-use crate::plan::copy_bytes;
+use crate::plan::{LONGEST_GRAIN, copy_bytes};
 use crate::{DataError, Datatype};
 
-/// The bounce buffer between two layouts. It stays in the first-level cache, and is small enough for any stack.
-const BOUNCE_BYTES: usize = 16 << 10;
+/// The bounce buffer between two layouts. It stays in the first-level cache.
+const BOUNCE: usize = 16 << 10;
+
+/// Lengths that are packed on the stack and then copied out. Small stores must first fetch each line from the core
+/// that last read it, and one long copy need not: between Zen 5 cores with no cache in common, messages took half the
+/// time or less, and up to 5% more between others. Shorter copies gained nothing, and longer ones are not fragments.
+const FRAGMENTS: RangeInclusive<usize> = 4 << 10..=LONGEST_GRAIN;
 
 /// Some items of a datatype in memory that the buffer does not own.
 #[derive(Clone, Debug)]
@@ -76,7 +83,8 @@ impl Buffer {
         self.layout.as_ref().map_or(1, |layout| layout.plan().grain(layout.extent(), self.len))
     }
 
-    /// Copies `len` packed bytes, from the one at `offset`, to `out`.
+    /// Copies `len` packed bytes, from the one at `offset`, to `out`. It is tuned for an `out` that another core
+    /// reads; [`copy_to`](Self::copy_to) is a little faster for private memory.
     ///
     /// # Safety
     /// The range lies within [`len`](Self::len), the buffer's data is readable, and `out` is writable for `len` bytes
@@ -84,7 +92,14 @@ impl Buffer {
     #[inline]
     pub unsafe fn pack(&self, offset: usize, out: *mut u8, len: usize) {
         // SAFETY: the caller's promises.
-        unsafe { self.transfer::<true>(offset, out, len) }
+        unsafe {
+            match &self.layout {
+                Some(layout) if FRAGMENTS.contains(&len) && layout.plan().mean_run() < *FRAGMENTS.start() => {
+                    self.bounce(offset, &Self::contiguous(out, len), 0, len);
+                }
+                _ => self.transfer::<true>(offset, out, len),
+            }
+        }
     }
 
     /// Replaces `len` packed bytes, from the one at `offset`, with those at `from`. Gaps are never written.
@@ -94,6 +109,10 @@ impl Buffer {
     /// that overlap none of it.
     #[inline]
     pub unsafe fn unpack(&self, offset: usize, from: *const u8, len: usize) {
+        if self.layout.is_some() && FRAGMENTS.contains(&len) {
+            // Small moves ask another core for too few lines at a time.
+            (0..len.min(BOUNCE)).step_by(LINE).for_each(|at| cpu::prefetch(from.wrapping_add(at)));
+        }
         // SAFETY: the caller's promises; unpacking only reads `from`.
         unsafe { self.transfer::<false>(offset, from.cast_mut(), len) }
     }
@@ -121,22 +140,45 @@ impl Buffer {
         // SAFETY: the caller's promises; a contiguous buffer is its own packed form.
         unsafe {
             match (self.as_contiguous(), to.as_contiguous()) {
-                (_, Some(out)) => self.pack(offset, out.wrapping_add(to_offset), len),
-                (Some(from), None) => to.unpack(to_offset, from.wrapping_add(offset), len),
+                (_, Some(out)) => self.transfer::<true>(offset, out.wrapping_add(to_offset), len),
+                (Some(from), None) => to.transfer::<false>(to_offset, from.wrapping_add(offset), len),
                 (None, None) => self.bounce(offset, to, to_offset, len),
             }
         }
     }
 
-    #[inline(never)]
+    /// Copies through the stack, using more of it only for a transpose.
     unsafe fn bounce(&self, offset: usize, to: &Buffer, to_offset: usize, len: usize) {
-        let mut space = MaybeUninit::<[u128; BOUNCE_BYTES / 16]>::uninit();
-        for done in (0..len).step_by(BOUNCE_BYTES) {
-            let part = BOUNCE_BYTES.min(len - done);
+        let grain = self.grain().max(to.grain());
+        // SAFETY: the promises of `copy_to`.
+        unsafe {
+            if grain.min(len) <= BOUNCE {
+                self.bounce_through::<BOUNCE>(offset, to, to_offset, len, grain);
+            } else {
+                self.bounce_through::<LONGEST_GRAIN>(offset, to, to_offset, len, grain);
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn bounce_through<const ROOM: usize>(
+        &self,
+        offset: usize,
+        to: &Buffer,
+        to_offset: usize,
+        len: usize,
+        grain: usize,
+    ) {
+        #[repr(align(64))]
+        struct Aligned<const ROOM: usize>(MaybeUninit<[u8; ROOM]>);
+        let mut space = Aligned::<ROOM>(MaybeUninit::uninit());
+        let (space, step) = (space.0.as_mut_ptr().cast(), ROOM - ROOM % grain.min(ROOM));
+        for done in (0..len).step_by(step) {
+            let part = step.min(len - done);
             // SAFETY: the promises of `copy_to`; `part` bytes fit in `space`, and are written before they are read.
             unsafe {
-                self.pack(offset + done, space.as_mut_ptr().cast(), part);
-                to.unpack(to_offset + done, space.as_ptr().cast(), part);
+                self.transfer::<true>(offset + done, space, part);
+                to.transfer::<false>(to_offset + done, space, part);
             }
         }
     }

@@ -9,3 +9,6 @@ mod target;
 pub(crate) use target::*;
 
 pub(crate) const C_CHAR: Scalar = if std::ffi::c_char::MIN == 0 { Scalar::U8 } else { Scalar::I8 };
+
+/// The bytes in a cache line.
+pub(crate) const LINE: usize = 64;

@@ -20,6 +20,9 @@ pub(crate) unsafe fn join_words(first: *const u8, second: *const u8, to: *mut u8
     unsafe { to.cast::<[Word; 2]>().write([first.cast::<Word>().read(), second.cast::<Word>().read()]) }
 }
 
+/// Leaves fetching ahead to the hardware.
+pub(crate) fn prefetch(_: *const u8) {}
+
 /// Has no values, as these processors have no masked moves that Dunlin uses.
 #[derive(Clone, Copy)]
 pub(crate) enum MaskedMoves {}

@@ -1,8 +1,7 @@
 //! Two nested loops over blocks of one size, in the order that suits the cache.
 
 use super::moves::{GROUP, Steps, by_size, directed, group, strided_blocks};
-
-const LINE: usize = 64;
+use crate::cpu::LINE;
 
 /// The bytes of each row that a transpose covers before it moves down. Two lines halve the cost of rows that do not
 /// start on a line; when unpacking, more are better still.

@@ -16,7 +16,7 @@ pub(crate) use windows::Window;
 const SPLICED_RUNS: usize = 16;
 
 /// A grain has fewer columns than it would like rather than be longer than any fragment.
-const LONGEST_GRAIN: usize = 64 << 10;
+pub(crate) const LONGEST_GRAIN: usize = 64 << 10;
 
 /// Where each packed byte of one item is in memory. Displacements wrap, as addresses from `MPI_BOTTOM` may.
 #[derive(Clone)]
@@ -52,6 +52,11 @@ impl Plan {
     #[inline]
     pub fn as_run(&self) -> Option<isize> {
         matches!(self.shape, Shape::Run).then_some(self.offset)
+    }
+
+    /// The average bytes in a run.
+    pub fn mean_run(&self) -> usize {
+        self.size / self.runs.max(1)
     }
 
     pub fn moved(self, by: isize) -> Self {

@@ -4,7 +4,11 @@ use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 use std::ops::{BitAnd, BitOr, BitXor};
 
+use half::slice::HalfFloatSliceExt;
+
 use super::numbers::{Located, Real, is_nan};
+use crate::copy_bytes;
+use crate::cpu::widest;
 
 pub(crate) type Apply = unsafe fn(left: *const u8, right: *const u8, out: *mut u8, bytes: usize);
 
@@ -114,11 +118,37 @@ pub(super) unsafe fn one_by_one<T: Copy, C: Combine<T>>(left: *const u8, right: 
     unsafe { groups::<T, C, 1>((left, right, out), 0, bytes) };
 }
 
+/// The loop for 16-bit reals, in single precision. That has enough bits for rounding twice to change nothing.
+pub(super) unsafe fn widened<H, C>(left: *const u8, right: *const u8, out: *mut u8, bytes: usize)
+where
+    H: Copy + Default,
+    [H]: HalfFloatSliceExt,
+    C: Combine<f32>,
+{
+    const BATCH: usize = 128;
+    let (mut narrow, mut wide) = ([H::default(); BATCH], [[0f32; BATCH]; 2]);
+    for done in (0..bytes).step_by(size_of_val(&narrow)) {
+        let narrow = &mut narrow[..BATCH.min((bytes - done) / size_of::<H>())];
+        let (count, len) = (narrow.len(), size_of_val(narrow));
+        // SAFETY: the batch is within the operands and the local arrays, and every bit pattern is an `H`.
+        unsafe {
+            for (operand, wide) in [left, right].into_iter().zip(&mut wide) {
+                copy_bytes(operand.add(done), narrow.as_mut_ptr().cast(), len);
+                narrow.convert_to_f32_slice(&mut wide[..count]);
+            }
+            let [result, other] = wide.each_mut().map(|wide| wide.as_mut_ptr().cast::<u8>());
+            widest::<f32, C>()(result, other, result, count * size_of::<f32>());
+            narrow.convert_from_f32_slice(&wide[0][..count]);
+            copy_bytes(narrow.as_ptr().cast(), out.add(done), len);
+        }
+    }
+}
+
 /// Takes one operand as it is.
 pub(super) unsafe fn keep<const LEFT: bool>(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
     let kept = if LEFT { left } else { right };
     if kept != out {
         // SAFETY: the caller's operands, which are the same or apart.
-        unsafe { crate::copy_bytes(kept, out, bytes) };
+        unsafe { copy_bytes(kept, out, bytes) };
     }
 }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use half::{bf16, f16};
 pub(crate) use loops::{Apply, Combine, in_lanes};
-use loops::{Locate, keep, one_by_one};
+use loops::{Locate, keep, one_by_one, widened};
 pub(crate) use numbers::*;
 
 use crate::cpu::{LongDouble, widest};
@@ -151,15 +151,15 @@ impl Kernel {
     }
 }
 
-/// Evaluates an expression with `$T` naming the Rust type of a scalar: `$lanes` if vectors hold it, else `$other`.
-/// The unsigned scalars are given the listed types.
+/// Evaluates an expression with `$T` naming the Rust type of a scalar: `$lanes` if vectors hold it, `$half` if it is a
+/// 16-bit real, else `$other`. The unsigned scalars are given the listed types.
 macro_rules! with_type {
-    ($scalar:expr, [$u8:ty, $u16:ty, $u32:ty, $u64:ty], $T:ident => $lanes:expr, $other:expr) => {
+    ($scalar:expr, [$u8:ty, $u16:ty, $u32:ty, $u64:ty], $T:ident => $lanes:expr, $half:expr, $other:expr) => {
         with_type!(@match $scalar, $T,
             I8 i8 => $lanes, I16 i16 => $lanes, I32 i32 => $lanes, I64 i64 => $lanes, I128 i128 => $other,
             U8 $u8 => $lanes, U16 $u16 => $lanes, U32 $u32 => $lanes, U64 $u64 => $lanes,
             F32 f32 => $lanes, F64 f64 => $lanes,
-            F16 f16 => $other, Bf16 bf16 => $other, F128 Binary128 => $other, LongDouble LongDouble => $other)
+            F16 f16 => $half, Bf16 bf16 => $half, F128 Binary128 => $other, LongDouble LongDouble => $other)
     };
     (@match $scalar:expr, $T:ident, $($variant:ident $type:ty => $result:expr),*) => {
         match $scalar {
@@ -181,15 +181,15 @@ macro_rules! combines {
 
 combines!(OnIntegers: i8, i16, i32, i64, i128);
 combines!(OnUnsigned: u8, u16, u32, u64);
-combines!(OnFloats: f16, bf16, f32, f64, Binary128, LongDouble);
+combines!(OnFloats: f32, f64, Binary128, LongDouble);
 
 fn extreme<C: OnIntegers + OnUnsigned + OnFloats>(scalar: Scalar) -> Apply {
-    with_type!(scalar, [u8, u16, u32, u64], T => widest::<T, C>(), one_by_one::<T, C>)
+    with_type!(scalar, [u8, u16, u32, u64], T => widest::<T, C>(), widened::<T, C>, one_by_one::<T, C>)
 }
 
 /// Wrapping sums and products do not depend on signs.
 fn arithmetic<C: OnIntegers + OnFloats>(scalar: Scalar) -> Apply {
-    with_type!(scalar, [i8, i16, i32, i64], T => widest::<T, C>(), one_by_one::<T, C>)
+    with_type!(scalar, [i8, i16, i32, i64], T => widest::<T, C>(), widened::<T, C>, one_by_one::<T, C>)
 }
 
 fn logical<C: OnIntegers>(scalar: Scalar) -> Apply {
@@ -214,9 +214,11 @@ fn complex_product(part: Scalar) -> Option<Apply> {
 }
 
 fn locate<const MAX: bool>(value: Scalar, index: Named) -> Option<Apply> {
+    fn pairs<const MAX: bool, V: Copy + PartialOrd, I: Copy + PartialOrd>() -> Apply {
+        one_by_one::<Located<V, I>, Locate<MAX>>
+    }
     fn by_value<const MAX: bool, I: Copy + PartialOrd>(value: Scalar) -> Apply {
-        with_type!(value, [u8, u16, u32, u64], V =>
-            one_by_one::<Located<V, I>, Locate<MAX>>, one_by_one::<Located<V, I>, Locate<MAX>>)
+        with_type!(value, [u8, u16, u32, u64], V => pairs::<MAX, V, I>(), pairs::<MAX, V, I>(), pairs::<MAX, V, I>())
     }
     Some(match index.scalar() {
         Scalar::I8 => by_value::<MAX, i8>(value),
@@ -227,8 +229,8 @@ fn locate<const MAX: bool>(value: Scalar, index: Named) -> Option<Apply> {
         Scalar::U16 => by_value::<MAX, u16>(value),
         Scalar::U32 => by_value::<MAX, u32>(value),
         Scalar::U64 => by_value::<MAX, u64>(value),
-        Scalar::F32 => one_by_one::<Located<f32, f32>, Locate<MAX>>,
-        Scalar::F64 => one_by_one::<Located<f64, f64>, Locate<MAX>>,
+        Scalar::F32 => pairs::<MAX, f32, f32>(),
+        Scalar::F64 => pairs::<MAX, f64, f64>(),
         _ => return None,
     })
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use half::{bf16, f16};
+use half::f16;
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::Quad;
 
@@ -42,7 +42,7 @@ fn unless_nan<T: Copy + PartialOrd>(left: T, result: T) -> T {
 }
 
 real!(i8, i16, i32, i64, i128 => |a, b| a.wrapping_add(b), a.wrapping_sub(b), a.wrapping_mul(b));
-real!(f16, bf16, f32, f64 => |a, b| unless_nan(a, a + b), unless_nan(a, a - b), unless_nan(a, a * b));
+real!(f16, f32, f64 => |a, b| unless_nan(a, a + b), unless_nan(a, a - b), unless_nan(a, a * b));
 real!(Binary128 => |a, b| a.with(b, |a, b| (a + b).value), a.with(b, |a, b| (a - b).value), a.with(b, |a, b| (a * b).value));
 
 /// IEEE quadruple precision, in software.

@@ -64,3 +64,10 @@ pub(crate) unsafe fn join_words(first: *const u8, second: *const u8, to: *mut u8
         _mm_storeu_si128(to.cast(), _mm_unpacklo_epi64(low, high));
     }
 }
+
+/// Starts to fetch a cache line.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+}
