@@ -38,6 +38,7 @@ pub(super) fn split(
 
 impl Plan {
     /// Copies `len` packed bytes from `start`, of items that are `stride` apart from `base`.
+    #[inline(never)]
     pub unsafe fn copy_array<const PACK: bool>(
         &self,
         base: *mut u8,
@@ -46,12 +47,32 @@ impl Plan {
         packed: *mut u8,
         len: usize,
     ) {
-        if len == 0 {
-            return;
-        } else if start + len <= self.size {
-            // SAFETY: the range is within the first item.
-            return unsafe { self.copy_part::<PACK>(base, start, packed, len) };
+        // SAFETY: the caller's range.
+        unsafe {
+            match &self.shape {
+                // The commonest small message, one short vector, goes straight to its loop.
+                &Shape::Loop { count: count @ ..windows::MANY_ITEMS, stride, ref body }
+                    if start == 0 && len == self.size && matches!(body.shape, Shape::Run) =>
+                {
+                    let memory = Steps(base.wrapping_offset(self.offset), stride);
+                    strided::<PACK>(memory, Steps(packed, body.size as isize), body.size, count);
+                }
+                _ if len == 0 => {}
+                _ if start + len <= self.size => self.copy_part::<PACK>(base, start, packed, len),
+                _ => self.copy_across_items::<PACK>(base, stride, start, packed, len),
+            }
         }
+    }
+
+    #[inline(never)]
+    unsafe fn copy_across_items<const PACK: bool>(
+        &self,
+        base: *mut u8,
+        stride: isize,
+        start: usize,
+        packed: *mut u8,
+        len: usize,
+    ) {
         let item = |index: usize| base.wrapping_offset(index as isize * stride);
         split(
             self.size,
@@ -64,7 +85,7 @@ impl Plan {
     }
 
     /// Copies a range within one item.
-    #[inline]
+    #[inline(never)]
     unsafe fn copy_part<const PACK: bool>(&self, base: *mut u8, start: usize, packed: *mut u8, len: usize) {
         let base = base.wrapping_offset(self.offset);
         // SAFETY: each shape is given the caller's range.

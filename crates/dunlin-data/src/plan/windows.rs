@@ -7,7 +7,7 @@ use crate::cpu::MaskedMoves;
 const WIDTH: usize = 64;
 
 /// Fewer items than this do not repay building a mask that covers several.
-const MANY_ITEMS: usize = 64;
+pub(super) const MANY_ITEMS: usize = 64;
 
 /// Bytes at `at` plus the position of each bit of `mask`, which are packed from offset `start`.
 #[derive(Clone, Copy)]
