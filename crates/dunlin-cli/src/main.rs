@@ -1,5 +1,6 @@
 //! The `dunlin` command. Started under another name, it is `mpiexec` or a compiler wrapper.
 
+mod explain;
 mod run;
 mod tree;
 mod wrapper;
@@ -29,6 +30,8 @@ enum Command {
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
     },
+    /// Compare a collective's algorithms, and show which one is chosen
+    Explain(explain::Explain),
 }
 
 fn main() -> ExitCode {
@@ -51,6 +54,7 @@ fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
     let visible = if words.first().is_some_and(|word| word == "run") { &words[..1] } else { words };
     match Command::parse_from([&name.into()].into_iter().chain(visible)) {
         Command::Run => run::run(&words[1..]),
+        Command::Explain(explain) => explain.run().map(|()| ExitCode::SUCCESS),
         Command::Install { prefix } => {
             tree::install(&prefix)?;
             print(format!("Installed Dunlin {VERSION}. Add {} to PATH.\n", prefix.join("bin").display()))

@@ -36,7 +36,7 @@ impl<'a> Job<'a> {
             NeighborAllgather | NeighborAllgatherv | NeighborAlltoall | NeighborAlltoallv => UNKNOWN_BYTES,
         };
         let (ranks_per_core, unit) = (team.ranks_per_core as usize, call.unit.max(1));
-        let model = Model { figures, nodes, ranks: size, ranks_per_core, bytes, unit };
+        let model = Model { collective: call.collective, figures, nodes, ranks: size, ranks_per_core, bytes, unit };
         Self { team, call, blocks, nodes, model, rank, size, root }
     }
 

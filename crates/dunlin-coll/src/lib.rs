@@ -21,6 +21,7 @@ mod reduce_scatter;
 mod scan;
 mod schedule;
 mod shape;
+pub mod sim;
 mod tuning;
 
 pub use call::{Blocks, Call, Collective, Neighbors, Placement, Root, Team};

@@ -13,7 +13,9 @@ pub(crate) struct Algorithm {
     pub build: fn(&mut Builder, &Job),
 }
 
-/// Among equal costs the earlier one wins.
+/// A later algorithm has to cost less than this part of an earlier one, since the tables list the simplest first.
+const MARGIN: f64 = 0.98;
+
 pub(crate) fn algorithms(collective: Collective) -> &'static [Algorithm] {
     use Collective::*;
     match collective {
@@ -34,10 +36,12 @@ pub(crate) fn algorithms(collective: Collective) -> &'static [Algorithm] {
 
 fn choose(job: &Job, tuning: &Tuning) -> &'static Algorithm {
     let all = algorithms(job.call.collective);
+    if job.size == 1 {
+        return &all[0];
+    }
     let cheapest = || {
         let times = all.iter().map(|algorithm| (algorithm.cost)(&job.model).time).enumerate();
-        // Rounding must not decide between equals.
-        times.reduce(|best, next| if next.1 < best.1 * 0.999 { next } else { best }).map_or(0, |(index, _)| index)
+        times.reduce(|best, next| if next.1 < best.1 * MARGIN { next } else { best }).map_or(0, |(index, _)| index)
     };
     &all[tuning.forced(job.call.collective).unwrap_or_else(cheapest)]
 }

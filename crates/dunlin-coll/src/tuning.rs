@@ -33,6 +33,15 @@ impl Tuning {
         Ok(())
     }
 
+    /// This tuning with each algorithm of `collective` forced in turn.
+    pub fn each_forced(&self, collective: Collective) -> impl Iterator<Item = (&'static str, Self)> + use<> {
+        let mut tuning = self.clone();
+        collective.algorithms().zip(0..).map(move |(name, index)| {
+            tuning.forced[collective as usize] = Some(index);
+            (name, tuning.clone())
+        })
+    }
+
     pub(crate) fn forced(&self, collective: Collective) -> Option<usize> {
         self.forced[collective as usize].map(usize::from)
     }

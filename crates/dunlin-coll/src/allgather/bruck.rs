@@ -7,7 +7,6 @@ use super::Gathering;
 use crate::builder::Builder;
 use crate::job::Job;
 use crate::model::{Cost, Model};
-use crate::shape::Group;
 
 fn distances(size: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..size.next_power_of_two().ilog2()).map(move |round| (1 << round, (1 << round).min(size - (1 << round))))
@@ -19,15 +18,11 @@ pub fn cost(m: &Model) -> Cost {
 
 pub fn build(b: &mut Builder, job: &Job) {
     let blocks = job.received();
-    run(&mut Gathering::new(b, job, &blocks), &job.everyone(), &|block| blocks.offset(block));
-}
-
-/// `offset` gives where each member's block begins, and the end.
-pub fn run(gathering: &mut Gathering, group: &Group, offset: &dyn Fn(usize) -> usize) {
+    let (mut gathering, group) = (Gathering::new(b, job, &blocks), job.everyone());
     for (distance, count) in distances(group.size) {
         let stretch = |first: usize| {
             let end = first + count;
-            [offset(first)..offset(end.min(group.size)), offset(0)..offset(end.saturating_sub(group.size))]
+            [blocks.span(first..end.min(group.size)), blocks.span(0..end.saturating_sub(group.size))]
         };
         for span in stretch(group.me) {
             gathering.send([group.rank(group.behind(distance))], span);

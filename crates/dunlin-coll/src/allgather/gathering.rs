@@ -4,7 +4,6 @@
 use crate::Place;
 use crate::builder::{Builder, RECEIVE, SEND};
 use crate::job::Job;
-use crate::model::{Cost, Hop, Model};
 use crate::shape::{Layout, overlap};
 use std::ops::Range;
 
@@ -54,18 +53,4 @@ impl<'a> Gathering<'a> {
 /// Where this rank's block is at the start.
 pub fn own_block(job: &Job, blocks: &Layout) -> Place {
     if job.call.in_place { RECEIVE.at(blocks.offset(job.rank)) } else { SEND }
-}
-
-/// The cost of `rounds` in which every rank sends `messages` of `bytes` to a rank `distance` away. A slow link holds
-/// up only the data that crosses it, so its latency counts once for each crossing and not once a round.
-pub fn neighborly_cost(m: &Model, rounds: usize, distance: usize, messages: f64, bytes: f64) -> Cost {
-    let hop = m.shift(distance, messages, bytes);
-    let (rounds, far) = (rounds as f64, hop.exchange());
-    if m.crowded() {
-        return far * rounds;
-    }
-    let near = Hop { near: messages, far: 0.0, ..hop }.exchange();
-    let crossings = (rounds * distance as f64 / m.nodes.runs.largest as f64).ceil().min(rounds);
-    let path = far * crossings + near * (rounds - crossings);
-    Cost { time: path.time.max(far.pipelined(rounds).time * rounds.min(1.0)), ..far * rounds }
 }

@@ -7,8 +7,7 @@
 //!
 //! Cost: q / 2 + log (p / q) rounds. Near first sends one message a round; far first puts a block on a link just once.
 
-use super::gathering::{Gathering, neighborly_cost};
-use super::{neighbor_exchange, recursive_doubling, sparbit};
+use super::{Gathering, neighbor_exchange, recursive_doubling, sparbit};
 use crate::builder::Builder;
 use crate::job::Job;
 use crate::model::{Cost, Model};
@@ -32,7 +31,7 @@ fn order(m: &Model) -> (Cost, bool) {
         true => m.within_runs().hop(messages as usize, bytes).exchange(),
         false => m.shift(distance, messages, bytes).exchange(),
     };
-    let lanes = |messages, bytes| neighborly_cost(m, groups / 2 - 1, size, messages, bytes);
+    let lanes = |messages, bytes| neighbor_exchange::rounds_cost(m, groups, size, messages, bytes);
     let pair_up = |bytes| m.shift(size, 1.0, bytes).exchange();
 
     let spread = sparbit::rounds(size).map(|(distance, cells)| within(distance, (cells.len() * groups) as f64, bytes));

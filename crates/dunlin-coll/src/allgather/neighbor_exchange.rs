@@ -3,19 +3,30 @@
 //!
 //! Cost: p / 2 rounds of 2n bytes, all between neighbours.
 
-use super::gathering::{Gathering, neighborly_cost};
+use super::Gathering;
 use crate::builder::Builder;
 use crate::job::Job;
 use crate::model::{Cost, Hop, Model};
 use crate::shape::{Group, Members};
 use std::ops::Range;
 
+/// The cost of the rounds after the first, among `members` that are `distance` ranks apart.
+pub fn rounds_cost(m: &Model, members: usize, distance: usize, messages: f64, bytes: f64) -> Cost {
+    let (hop, rounds) = (m.shift(distance, messages, bytes), members / 2 - 1);
+    if distance >= m.nodes.runs.smallest {
+        return hop.exchange() * rounds as f64;
+    }
+    // A node talks to both its neighbours in every other round.
+    let (far, near) = (Hop { sharing: 2.0 * hop.sharing, ..hop }, Hop { near: messages, far: 0.0, ..hop });
+    far.exchange() * rounds.div_ceil(2) as f64 + near.exchange() * (rounds / 2) as f64
+}
+
 pub fn cost(m: &Model) -> Cost {
     let bytes = m.bytes as f64;
-    let single = |bytes| Hop { ranks: 1.0, ..m.within_runs().hop(m.ranks % 2, bytes) }.fan();
-    neighborly_cost(m, m.ranks / 2, 1, 1.0, bytes * (2.0 - 2.0 / m.ranks as f64))
-        + single(bytes)
-        + single(bytes * m.ranks as f64)
+    let last = |bytes| Hop { ranks: 1.0, ..m.within_runs().hop(m.ranks % 2, bytes) }.fan();
+    let pair_up =
+        if m.nodes.runs.largest.is_multiple_of(2) { m.within_runs().hop(1, bytes) } else { m.shift(1, 1.0, bytes) };
+    last(bytes) + pair_up.exchange() + rounds_cost(m, m.ranks, 1, 1.0, 2.0 * bytes) + last(bytes * m.ranks as f64)
 }
 
 pub fn build(b: &mut Builder, job: &Job) {

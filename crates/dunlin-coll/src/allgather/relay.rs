@@ -12,7 +12,7 @@ pub fn cost(m: &Model) -> Cost {
     // The ranks of the smallest node relay the most.
     let relayed = ranks / m.nodes.nodes.smallest as f64 - 1.0;
     in_turn(m.bytes, m.piece(), |bytes| {
-        let first = Hop { far: relayed, sharing: m.nodes.nodes.smallest as f64, ..m.all_to_all(bytes) };
+        let first = Hop { far: relayed, sharing: m.nodes.nodes.smallest as f64, ..m.all_pairs(bytes) };
         let second = m.within_nodes().hop(m.per_node() - 1, bytes).exchange_published();
         let rest = second.pipelined(ranks / per_node - 1.0);
         first.exchange_published() + if m.nodes.count() > 1 { rest } else { Cost::default() }

@@ -13,7 +13,7 @@ use crate::shape::{Fan, Group, Layout, Links};
 pub fn around_cost(star: Hop) -> Cost {
     let m = star.model;
     let total = m.bytes * m.ranks;
-    star.fan() + in_pipeline(total, m.pipeline_piece(total), |bytes| Hop { bytes, ..star }.publish())
+    star.fan() + in_pipeline(m, total, m.pipeline_piece(total), |bytes| Hop { bytes, ..star }.publish())
 }
 
 pub fn cost(m: &Model) -> Cost {

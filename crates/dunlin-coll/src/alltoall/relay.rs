@@ -16,7 +16,7 @@ pub fn cost(m: &Model) -> Cost {
     in_turn(m.bytes, piece(m), |bytes| {
         let collect = m.within_nodes().hop(m.per_node() - 1, bytes * ranks / per_node).exchange();
         let far = ranks / m.nodes.nodes.smallest as f64 - 1.0;
-        let deliver = Hop { near: 0.0, far, ..m.all_to_all(bytes * (ranks - per_node) / far.max(1.0)) }.exchange();
+        let deliver = Hop { near: 0.0, far, ..m.all_pairs(bytes * (ranks - per_node) / far.max(1.0)) }.exchange();
         m.local(ranks, 2.0 * ranks, bytes) + collect + deliver
     })
 }

@@ -17,7 +17,7 @@ pub fn cost(m: &Model) -> Cost {
         stage.hubs(bytes).fan() + stage.all(bytes).exchange()
     });
     network.sum::<Cost>()
-        + in_pipeline(m.bytes, m.pipeline_piece(m.bytes), |bytes| m.within_nodes().star(bytes).publish())
+        + in_pipeline(m, m.bytes, m.pipeline_piece(m.bytes), |bytes| m.within_nodes().star(bytes).publish())
 }
 
 pub fn build(b: &mut Builder, job: &Job) {

@@ -10,7 +10,7 @@ use crate::model::{Cost, Hop, Level, Model, in_pipeline};
 use crate::shape::{Fan, Links};
 
 pub fn direct_cost(m: &Model) -> Cost {
-    in_pipeline(m.bytes, m.pipeline_piece(m.bytes), |bytes| m.star(bytes).publish())
+    in_pipeline(m, m.bytes, m.pipeline_piece(m.bytes), |bytes| m.star(bytes).publish())
 }
 
 pub fn direct(b: &mut Builder, job: &Job) {
@@ -22,14 +22,15 @@ pub fn level_cost(level: Level, fan: Fan, bytes: f64) -> Cost {
         Fan::Nomial(radix) => level.stages(radix).map(|stage| stage.hubs(bytes).publish()).sum(),
         Fan::Fixed(width) => {
             let depth = if width == 1 { level.size - 1 } else { level.size.ilog(width) as usize };
-            let hop = Hop { ranks: 1.0, ..level.hop(width.min(level.size - 1), bytes) }.publish();
-            Cost { time: hop.time * depth as f64, ..hop }
+            let hop = level.hop(width.min(level.size - 1), bytes);
+            let (one, all) = (Hop { ranks: 1.0, ..hop }, Hop { ranks: hop.ranks / width as f64, ..hop });
+            Cost { time: one.publish().time * depth as f64, ..all.publish() }
         }
     }
 }
 
 pub fn cost(m: &Model, network: Fan, node: Fan) -> Cost {
-    in_pipeline(m.bytes, m.pipeline_piece(m.bytes), |bytes| {
+    in_pipeline(m, m.bytes, m.pipeline_piece(m.bytes), |bytes| {
         level_cost(m.between_nodes(), network, bytes) + level_cost(m.within_nodes(), node, bytes)
     })
 }

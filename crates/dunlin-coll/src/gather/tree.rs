@@ -15,7 +15,7 @@ pub fn cost(m: &Model, radix: Radix) -> Cost {
         level.stages(radix).map(|stage| stage.hubs(bytes * stage.part).fan()).sum()
     };
     let piece = m.held_piece(m.ranks);
-    in_pipeline(m.bytes, piece, |bytes| {
+    in_pipeline(m, m.bytes, piece, |bytes| {
         let unpack = m.local(1.0, if m.bytes > piece { m.ranks as f64 } else { 0.0 }, bytes);
         level(m.within_runs(), bytes) + level(m.between_runs(), bytes * m.nodes.runs.largest as f64) + unpack
     })

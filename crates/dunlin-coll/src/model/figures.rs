@@ -23,6 +23,8 @@ pub struct Figures {
     pub cache_bytes: usize,
     /// Handing a core to another rank.
     pub context_switch: f64,
+    /// How much a rank can send before its readers have to run.
+    pub pool_bytes: usize,
     /// The usual piece of a long message. At most [`crate::MAX_PUBLISH`].
     pub piece_bytes: usize,
     /// The shortest piece that a pipeline is cut into.
@@ -45,6 +47,7 @@ impl Default for Figures {
             memory_rate: 20.0,
             cache_bytes: 1 << 20,
             context_switch: 1200.0,
+            pool_bytes: 1 << 20,
             piece_bytes: 128 << 10,
             least_piece_bytes: 16 << 10,
             scratch_bytes: 2 << 20,

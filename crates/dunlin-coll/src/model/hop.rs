@@ -5,6 +5,10 @@ use crate::MAX_PUBLISH;
 use std::iter::Sum;
 use std::ops::{Add, Mul};
 
+/// The part of the receiving that is still to do when a busy link falls idle, as seen in the simulator: in an
+/// exchange, and in a fan.
+const BACKLOG: [f64; 2] = [0.7, 0.35];
+
 /// Nanoseconds.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Cost {
@@ -100,15 +104,15 @@ impl Hop<'_> {
     }
 
     fn both_ways(self, send: f64) -> Cost {
-        self.cost((self.ranks, send), (self.ranks, self.each_message()), send + self.each_message())
+        self.cost((self.ranks, send), (self.ranks, self.each_message()), send + self.each_message(), BACKLOG[0])
     }
 
     fn one_way(self, hub: f64) -> Cost {
         let spokes = (self.ranks * (self.near + self.far), self.one_message());
-        self.cost((self.ranks, hub), spokes, hub)
+        self.cost((self.ranks, hub), spokes, hub, BACKLOG[1])
     }
 
-    fn cost(self, one_side: Effort, other_side: Effort, busiest: f64) -> Cost {
+    fn cost(self, one_side: Effort, other_side: Effort, busiest: f64, backlog: f64) -> Cost {
         let (model, figures) = (self.model, self.model.figures);
         if self.near + self.far == 0.0 {
             return Cost::default();
@@ -124,7 +128,9 @@ impl Hop<'_> {
         let wire = if far { self.bytes / figures.network_rate } else { 0.0 };
         let hidden = if far { self.near * (self.overhead(false) + self.copy()) } else { 0.0 };
         let processors = (one_side.1.max(other_side.1) - hidden).max(self.one_message()) + wire;
-        let time = lead + figures.latency(far) + processors.max(link + self.one_message());
+        // Receives are taken in order, and messages from nodes of several ranks do not arrive in that order.
+        let backlog = if self.near > 0.0 { (processors - wire).min(link) * backlog } else { 0.0 };
+        let time = lead + figures.latency(far) + processors.max(link + self.one_message().max(backlog));
         Cost { time: time.max(busiest), work: busiest, link }
     }
 }

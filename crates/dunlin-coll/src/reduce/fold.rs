@@ -75,7 +75,7 @@ pub fn at_once(b: &mut Builder, tree: Tree, mut operands: Operands, into: Place,
         let own = operands.iter().position(|operand| matches!(operand.source, Source::Here(_)));
         let pair = own.filter(|_| into_is_idle || operands.len() > 2).and_then(|own| sibling(tree, &operands, own));
         // Messages from the nearest rank below were sent first.
-        let (count, first) = (operands.len(), own.unwrap_or(0));
+        let (count, first) = (operands.len(), own.unwrap_or(operands.len() - 1));
         let last_step = into_is_idle && count - usize::from(pair.is_some()) == 1;
         for index in (0..count).map(|i| (first + count - i) % count) {
             let Source::From(rank) = operands[index].source else { continue };

@@ -190,7 +190,7 @@ impl Shares<'_> {
     /// Receives the bytes `wanted` of the result from the other ranks that own them. `into` is for the first.
     pub fn collect(&self, b: &mut Builder, wanted: &Range<usize>, into: Place) {
         let (nodes, in_lane) = (self.job.nodes, self.in_lane());
-        for lane in 0..nodes.runs.smallest {
+        for lane in (0..nodes.runs.smallest).take_while(|_| !wanted.is_empty()) {
             let span = self.lane_span(lane);
             for position in (0..in_lane.count).take_while(|_| !overlap(&span, wanted).is_empty()) {
                 let part = overlap(&share(&span, self.job.model.unit, position, in_lane.count), wanted);

@@ -16,7 +16,8 @@ pub fn fold_cost(hop: Hop) -> Cost {
 }
 
 pub fn level_cost(level: Level, radix: Radix, bytes: f64) -> Cost {
-    level.stages(radix).map(|stage| fold_cost(stage.hubs(bytes))).sum()
+    // Where few subtrees have a lowest round, its bytes overlap the other subtrees' next round.
+    level.stages(radix).map(|stage| fold_cost(stage.hubs(bytes * stage.fill))).sum()
 }
 
 pub fn segment_cost(m: &Model, radix: Radix, bytes: f64) -> Cost {
@@ -27,7 +28,7 @@ pub fn segment_cost(m: &Model, radix: Radix, bytes: f64) -> Cost {
 }
 
 pub fn cost(m: &Model, radix: Radix) -> Cost {
-    in_pipeline(m.bytes, m.pipeline_piece(m.bytes), |bytes| segment_cost(m, radix, bytes))
+    in_pipeline(m, m.bytes, m.pipeline_piece(m.bytes), |bytes| segment_cost(m, radix, bytes))
 }
 
 pub fn build(b: &mut Builder, job: &Job, radix: Radix) {

@@ -14,7 +14,11 @@ use std::ops::Range;
 
 pub(crate) const ALGORITHMS: &[Algorithm] = &[
     Algorithm { name: "direct", cost: direct::cost, build: direct::build },
-    Algorithm { name: "star", cost: |m| tree::cost(m, Radix::FLAT), build: |b, job| tree::build(b, job, Radix::FLAT) },
+    Algorithm {
+        name: "star",
+        cost: |m| tree::cost(m, tree::star(m)),
+        build: |b, job| tree::build(b, job, tree::star(&job.model)),
+    },
     Algorithm {
         name: "knomial8",
         cost: |m| tree::cost(m, Radix::EIGHT),

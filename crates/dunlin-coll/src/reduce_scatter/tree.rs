@@ -10,8 +10,13 @@ use crate::model::{Cost, Model, in_pipeline};
 use crate::reduce::tree::{Route, segment_cost};
 use crate::shape::{Radix, overlap};
 
+/// A large team gets a star of stars, since the centre's schedule has its receives once for each block.
+pub fn star(m: &Model) -> Radix {
+    if m.ranks <= Radix::SIXTY_FOUR.fan() { Radix::FLAT } else { Radix::SIXTY_FOUR }
+}
+
 pub fn cost(m: &Model, radix: Radix) -> Cost {
-    let reduce = in_pipeline(m.bytes * m.ranks, m.piece(), |bytes| segment_cost(m, radix, bytes));
+    let reduce = in_pipeline(m, m.bytes * m.ranks, m.piece(), |bytes| segment_cost(m, radix, bytes));
     reduce + m.star(m.bytes as f64).fan()
 }
 

@@ -3,6 +3,7 @@
 //! Cost: one round, and the last rank reduces p - 1 vectors.
 
 use super::Prefix;
+use crate::Collective;
 use crate::builder::Builder;
 use crate::model::{Cost, Hop, Level, Model};
 use crate::reduce::fold::{self, Operand, Operands, Source};
@@ -16,7 +17,10 @@ pub fn cost(level: Level, bytes: f64) -> Cost {
     let hop = level.hop(level.size - 1, bytes);
     let hop = Hop { ranks: hop.ranks / 2.0, sharing: hop.sharing.max(2.0) / 2.0, ..hop };
     let messages = if hop.model.crowded() { hop.exchange_published() } else { hop.fan() };
-    messages + hop.model.local(hop.ranks, level.size.saturating_sub(2) as f64, bytes)
+    // The last rank reduces one message as it arrives, if its sibling in the tree is a single rank.
+    let apart =
+        hop.model.collective == Collective::Scan && level.size > 2 && level.size >> (level.size.ilog2() - 1) == 3;
+    messages + hop.model.local(hop.ranks, (level.size + usize::from(apart)).saturating_sub(2) as f64, bytes)
 }
 
 pub fn run(b: &mut Builder, prefix: &Prefix) {

@@ -9,7 +9,7 @@ mod sklansky;
 
 use crate::builder::{Builder, RECEIVE};
 use crate::job::Job;
-use crate::model::{Cost, Level, Model, in_pipeline, in_turn};
+use crate::model::{Cost, Level, Model, in_pipeline};
 use crate::plan::Algorithm;
 use crate::shape::{Group, Members};
 use crate::{Collective, Place, Side};
@@ -17,17 +17,17 @@ use crate::{Collective, Place, Side};
 pub(crate) const ALGORITHMS: &[Algorithm] = &[
     Algorithm {
         name: "direct",
-        cost: |m| in_pipeline(m.bytes, direct::piece(m), |bytes| segment_cost(m, direct::cost, bytes)),
+        cost: |m| in_pipeline(m, m.bytes, direct::piece(m), |bytes| segment_cost(m, direct::cost, bytes)),
         build: |b, job| build(b, job, direct::piece(&job.model), direct::run),
     },
     Algorithm {
         name: "sklansky",
-        cost: |m| in_pipeline(m.bytes, m.pipeline_piece(m.bytes), |bytes| segment_cost(m, sklansky::cost, bytes)),
+        cost: |m| in_pipeline(m, m.bytes, m.pipeline_piece(m.bytes), |bytes| segment_cost(m, sklansky::cost, bytes)),
         build: |b, job| build(b, job, job.model.pipeline_piece(job.model.bytes), sklansky::run),
     },
     Algorithm {
         name: "recursive_doubling",
-        cost: |m| in_turn(m.bytes, m.piece(), |bytes| segment_cost(m, recursive_doubling::cost, bytes)),
+        cost: |m| in_pipeline(m, m.bytes, m.piece(), |bytes| segment_cost(m, recursive_doubling::cost, bytes)),
         build: |b, job| build(b, job, job.model.piece(), recursive_doubling::run),
     },
 ];

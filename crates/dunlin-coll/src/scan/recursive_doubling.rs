@@ -14,7 +14,12 @@ pub fn cost(level: Level, bytes: f64) -> Cost {
         let hop = stage.all(bytes);
         match depth {
             0 => Hop { ranks: hop.ranks / 2.0, ..hop }.fan(),
-            _ => hop.exchange() + hop.model.local(hop.ranks * 0.75, 2.0, bytes),
+            _ => {
+                let swap = hop.exchange() + hop.model.local(hop.ranks * 0.75, 2.0, bytes);
+                // A swap holds up both ranks, so the next segment cannot overlap it.
+                let held = if hop.model.crowded() { swap.work } else { swap.time };
+                Cost { work: held * stage.fill.max(0.5), ..swap }
+            }
         }
     };
     level.stages(Radix::TWO).enumerate().map(round).sum()

@@ -3,14 +3,27 @@
 //! Cost: log p rounds, in each of which half of the ranks reduce one vector and one sends up to p / 2 messages.
 
 use super::{Prefix, prepend, put_before};
+use crate::Collective;
 use crate::builder::Builder;
 use crate::model::{Cost, Hop, Level};
 use crate::shape::{Radix, Tree};
 use smallvec::SmallVec;
 
 pub fn cost(level: Level, bytes: f64) -> Cost {
-    let round = |hop: Hop, readers: f64| Hop { near: hop.near * readers, far: hop.far * readers, ..hop }.publish();
-    level.stages(Radix::TWO).map(|stage| round(stage.hubs(bytes), stage.part.floor())).sum()
+    let (m, message) = (level.model, level.hop(1, bytes).fan());
+    let exclusive = m.collective == Collective::Exscan;
+    let mut cost = Cost::default();
+    for (depth, stage) in level.stages(Radix::TWO).enumerate() {
+        let (hop, readers) = (stage.hubs(bytes), stage.part.round());
+        let publish = Hop { near: hop.near * readers, far: hop.far * readers, ..hop }.publish();
+        // An exclusive scan keeps the total apart from the prefix, in one or two more steps.
+        let total = m.local(hop.ranks, if exclusive && depth > 0 { 1.5 } else { 0.0 }, bytes);
+        cost.time += publish.time + total.time;
+        cost.work += total.work + if depth == 0 || m.crowded() { publish.work } else { message.work };
+        // Each round has other senders.
+        cost.link = cost.link.max(publish.link);
+    }
+    cost
 }
 
 pub fn run(b: &mut Builder, prefix: &Prefix) {
@@ -30,6 +43,7 @@ pub fn run(b: &mut Builder, prefix: &Prefix) {
         let from = group.rank(lower.end - 1);
         match total {
             Some(partial) if !inclusive => {
+                let earlier = if own.is_none() && input != output { output } else { earlier };
                 b.receive(from, earlier, bytes);
                 b.wait();
                 b.reduce(earlier, partial, spare, bytes);

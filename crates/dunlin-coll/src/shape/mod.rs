@@ -9,5 +9,5 @@ mod tree;
 pub(crate) use group::{Group, Members};
 pub(crate) use layout::{Layout, overlap, share};
 pub(crate) use links::{Fan, Links};
-pub(crate) use nodes::Nodes;
+pub(crate) use nodes::{Crossing, Nodes};
 pub(crate) use tree::{Radix, Tree};

@@ -5,14 +5,13 @@
 
 use super::{Members, Tree};
 use crate::{Placement, Team};
+use foldhash::{HashMap, HashMapExt};
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
 /// Consecutive, non-empty parts of `0..size`.
-#[derive(Default)]
 pub(crate) struct Parts {
     size: usize,
     /// Where each part but the first begins.
@@ -53,13 +52,48 @@ pub(crate) struct Nodes {
     /// The rank in each seat and the seat of each rank. Empty on one node.
     ranks: Vec<usize>,
     seats: Vec<usize>,
+    /// For each depth of the tree over the runs, from the top. Empty where every run has a node to itself.
+    pub crossings: Vec<Crossing>,
+}
+
+/// How the joins at one depth use the network, where a node may hold runs from both halves of a join.
+#[derive(Clone, Copy)]
+pub(crate) struct Crossing {
+    /// The part of the joins whose halves begin on different nodes.
+    pub share: f64,
+    /// The most of those that begin on one node.
+    pub on_one_link: f64,
+}
+
+impl Crossing {
+    pub fn worst(self, other: Self) -> Self {
+        Self { share: self.share.max(other.share), on_one_link: self.on_one_link.max(other.on_one_link) }
+    }
+}
+
+/// `nodes` names each run's node.
+fn crossings(nodes: &[usize]) -> Vec<Crossing> {
+    let mut joins = vec![Tree::over(0..nodes.len())];
+    let depth = || {
+        joins.retain(|tree| tree.len() > 1);
+        let (count, mut loads) = (joins.len(), HashMap::new());
+        joins = joins.iter().flat_map(|tree| tree.halves()).collect();
+        for halves in joins.chunks(2).filter(|halves| nodes[halves[0].start] != nodes[halves[1].start]) {
+            *loads.entry(nodes[halves[0].start]).or_insert(0.0) += 1.0;
+        }
+        let share = loads.values().sum::<f64>() / count as f64;
+        (count > 0).then(|| Crossing { share, on_one_link: loads.into_values().fold(0.0, f64::max) })
+    };
+    std::iter::from_fn(depth).collect()
 }
 
 /// Sorting a placement takes longer than writing most schedules, so this many recent ones are kept.
 const REMEMBERED: usize = 16;
 
+type Sorted = (Arc<[u32]>, Rc<Nodes>);
+
 thread_local! {
-    static RECENT: RefCell<Vec<(Arc<[u32]>, Rc<Nodes>)>> = const { RefCell::new(Vec::new()) };
+    static RECENT: RefCell<Vec<Sorted>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Nodes {
@@ -68,7 +102,13 @@ impl Nodes {
         let size = team.size as usize;
         let Placement::Nodes(numbers) = &team.placement else {
             let whole = || Parts::new(size, Vec::new());
-            return body(&Self { runs: whole(), nodes: whole(), ranks: Vec::new(), seats: Vec::new() });
+            return body(&Self {
+                runs: whole(),
+                nodes: whole(),
+                ranks: Vec::new(),
+                seats: Vec::new(),
+                crossings: Vec::new(),
+            });
         };
         let sort = || Rc::new(Self::sort(&numbers[..size]));
         let remembered = RECENT.try_with(|recent| {
@@ -94,8 +134,10 @@ impl Nodes {
         for (seat, &rank) in ranks.iter().enumerate() {
             seats[rank] = seat;
         }
+        let run_nodes: Vec<_> = (0..runs.count()).map(|run| labels[runs.span(run).start]).collect();
+        let crossings = if runs.count() > first_ranks.len() { crossings(&run_nodes) } else { Vec::new() };
         labels.sort_unstable();
-        Self { runs, nodes: Parts::where_changes(&labels), ranks, seats }
+        Self { runs, nodes: Parts::where_changes(&labels), ranks, seats, crossings }
     }
 
     pub fn count(&self) -> usize {

@@ -13,6 +13,7 @@ impl Radix {
     pub const TWO: Self = Self(1);
     pub const FOUR: Self = Self(2);
     pub const EIGHT: Self = Self(3);
+    pub const SIXTY_FOUR: Self = Self(6);
     /// The whole tree at once.
     pub const FLAT: Self = Self(31);
 

@@ -1,0 +1,3 @@
+mod checker;
+mod choice;
+mod proofs;
