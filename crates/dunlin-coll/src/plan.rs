@@ -13,6 +13,18 @@ pub(crate) struct Algorithm {
     pub build: fn(&mut Builder, &Job),
 }
 
+/// The table entry for a module whose `cost` and `build` take a radix.
+macro_rules! with_radix {
+    ($name:literal, $module:ident, $radix:ident) => {
+        Algorithm {
+            name: $name,
+            cost: |m| $module::cost(m, Radix::$radix),
+            build: |b, job| $module::build(b, job, Radix::$radix),
+        }
+    };
+}
+pub(crate) use with_radix;
+
 /// A later algorithm has to cost less than this part of an earlier one, since the tables list the simplest first.
 const MARGIN: f64 = 0.98;
 

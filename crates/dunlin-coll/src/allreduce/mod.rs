@@ -6,18 +6,8 @@ mod rabenseifner;
 mod scatter_publish;
 mod star;
 
-use crate::plan::Algorithm;
+use crate::plan::{Algorithm, with_radix};
 use crate::shape::Radix;
-
-macro_rules! with_radix {
-    ($name:literal, $module:ident, $radix:ident) => {
-        Algorithm {
-            name: $name,
-            cost: |m| $module::cost(m, Radix::$radix),
-            build: |b, job| $module::build(b, job, Radix::$radix),
-        }
-    };
-}
 
 pub(crate) const ALGORITHMS: &[Algorithm] = &[
     with_radix!("direct", multiplying, FLAT),

@@ -6,7 +6,7 @@ mod tree;
 
 use crate::builder::{Builder, RECEIVE, SEND};
 use crate::job::Job;
-use crate::plan::Algorithm;
+use crate::plan::{Algorithm, with_radix};
 use crate::shape::{Layout, Radix};
 use crate::{Collective, Place};
 
@@ -14,19 +14,8 @@ const DIRECT: Algorithm = Algorithm { name: "direct", cost: direct::cost, build:
 
 pub(crate) const V_ALGORITHMS: &[Algorithm] = &[DIRECT];
 
-pub(crate) const ALGORITHMS: &[Algorithm] = &[
-    DIRECT,
-    Algorithm {
-        name: "binomial",
-        cost: |m| tree::cost(m, Radix::TWO),
-        build: |b, job| tree::build(b, job, Radix::TWO),
-    },
-    Algorithm {
-        name: "knomial8",
-        cost: |m| tree::cost(m, Radix::EIGHT),
-        build: |b, job| tree::build(b, job, Radix::EIGHT),
-    },
-];
+pub(crate) const ALGORITHMS: &[Algorithm] =
+    &[DIRECT, with_radix!("binomial", tree, TWO), with_radix!("knomial8", tree, EIGHT)];
 
 /// A call's buffers, named for either direction.
 struct Flow {

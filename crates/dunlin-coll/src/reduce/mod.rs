@@ -5,29 +5,13 @@ pub(crate) mod halving;
 mod rabenseifner;
 pub(crate) mod tree;
 
-use crate::plan::Algorithm;
+use crate::plan::{Algorithm, with_radix};
 use crate::shape::Radix;
 
 pub(crate) const ALGORITHMS: &[Algorithm] = &[
-    Algorithm {
-        name: "direct",
-        cost: |m| tree::cost(m, Radix::FLAT),
-        build: |b, job| tree::build(b, job, Radix::FLAT),
-    },
-    Algorithm {
-        name: "binomial",
-        cost: |m| tree::cost(m, Radix::TWO),
-        build: |b, job| tree::build(b, job, Radix::TWO),
-    },
-    Algorithm {
-        name: "knomial4",
-        cost: |m| tree::cost(m, Radix::FOUR),
-        build: |b, job| tree::build(b, job, Radix::FOUR),
-    },
-    Algorithm {
-        name: "knomial8",
-        cost: |m| tree::cost(m, Radix::EIGHT),
-        build: |b, job| tree::build(b, job, Radix::EIGHT),
-    },
+    with_radix!("direct", tree, FLAT),
+    with_radix!("binomial", tree, TWO),
+    with_radix!("knomial4", tree, FOUR),
+    with_radix!("knomial8", tree, EIGHT),
     Algorithm { name: "rabenseifner", cost: rabenseifner::cost, build: rabenseifner::build },
 ];

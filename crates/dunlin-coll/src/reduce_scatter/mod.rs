@@ -8,7 +8,7 @@ mod halving;
 pub(crate) mod tree;
 
 use crate::builder::Builder;
-use crate::plan::Algorithm;
+use crate::plan::{Algorithm, with_radix};
 use crate::shape::{Layout, Radix, overlap};
 use std::ops::Range;
 
@@ -19,11 +19,7 @@ pub(crate) const ALGORITHMS: &[Algorithm] = &[
         cost: |m| tree::cost(m, tree::star(m)),
         build: |b, job| tree::build(b, job, tree::star(&job.model)),
     },
-    Algorithm {
-        name: "knomial8",
-        cost: |m| tree::cost(m, Radix::EIGHT),
-        build: |b, job| tree::build(b, job, Radix::EIGHT),
-    },
+    with_radix!("knomial8", tree, EIGHT),
     Algorithm { name: "recursive_halving", cost: halving::cost, build: halving::build },
 ];
 

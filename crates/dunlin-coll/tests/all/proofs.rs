@@ -217,7 +217,6 @@ fn thousands_of_ranks() {
 }
 
 #[test]
-#[ignore = "slow, and takes much memory"]
 fn thousands_of_ranks_with_a_block_for_each() {
     prove_large(&[Allgather, ReduceScatterBlock], 1000, 48);
     prove_large(&[Allgather, ReduceScatterBlock], 4096, 64);
