@@ -2,8 +2,8 @@
 
 use super::Reduction;
 use crate::span::{Span, overlaps};
-use crate::{CommId, Engine, ErrorClass, Result, error};
-use dunlin_coll::{Blocks, Call, Collective, Root};
+use crate::{CommId, Engine, Error, ErrorClass, Result, error};
+use dunlin_coll::{Blocks, Call, Collective, Root, Team};
 use dunlin_data::Buffer;
 use smallvec::SmallVec;
 
@@ -133,6 +133,28 @@ pub struct CollectiveCall {
 }
 
 impl CollectiveCall {
+    /// Refuses a call in which this rank's block to itself has two lengths. Steps use one length for both sides.
+    #[inline(always)]
+    pub(super) fn check_own_block(&self, team: &Team) -> Result<()> {
+        let Roles { collective, send: send @ Some(_), receive: receive @ Some(_), .. } = self.roles else {
+            return Ok(());
+        };
+        if self.reduction.is_some() || team.remote_size > 0 || collective.is_neighborhood() {
+            return Ok(());
+        }
+        let own =
+            |data: &Data, blocks| data.sizes().get(team.rank as usize).copied().unwrap_or(data.block_bytes(blocks));
+        match (own(&self.send, send), own(&self.receive, receive)) {
+            (sent, expected) if sent == expected => Ok(()),
+            (sent, expected) => Err(Error::new(
+                if sent > expected { ErrorClass::Truncate } else { ErrorClass::Count },
+                format_args!(
+                    "the send arguments give this rank {sent} bytes, but the receive arguments expect {expected}"
+                ),
+            )),
+        }
+    }
+
     /// What the schedule depends on.
     #[inline(always)]
     pub(super) fn describe(&self) -> (Call, Blocks<'_>) {
@@ -193,8 +215,7 @@ impl Engine {
         };
         let in_place = in_place && is_leaf;
         if in_place {
-            let to_neighbors =
-                matches!(collective, NeighborAllgather | NeighborAllgatherv | NeighborAlltoall | NeighborAlltoallv);
+            let to_neighbors = collective.is_neighborhood();
             if inter || to_neighbors || (root != Root::None && !is_root) {
                 let place = if inter {
                     "on an intercommunicator"

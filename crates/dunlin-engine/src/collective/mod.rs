@@ -87,6 +87,7 @@ impl Engine {
     pub unsafe fn icollective(&mut self, call: CollectiveCall) -> Result<RequestId> {
         self.check_request_room()?;
         let venue = self.next_venue(call.roles.comm);
+        call.check_own_block(&venue.roster.team)?;
         // SAFETY: the caller's promise.
         Ok(unsafe { self.start_run(venue, call, None) })
     }
@@ -94,6 +95,7 @@ impl Engine {
     /// A request for [`Self::start`].
     pub fn collective_init(&mut self, call: CollectiveCall) -> Result<RequestId> {
         let comm = &mut self.comms[call.roles.comm];
+        call.check_own_block(&comm.roster.team)?;
         comm.persistent_sequence = (comm.persistent_sequence + 1) % PERSISTENT_TAGS;
         let tag = (PERSISTENT_TAGS + comm.persistent_sequence) as i32;
         self.persist(call.roles.comm, Recipe::Collective(call, tag))
@@ -164,6 +166,7 @@ impl Mpi {
     #[inline(always)]
     pub unsafe fn collective(&mut self, call: CollectiveCall) -> Result<()> {
         let venue = self.next_venue(call.roles.comm);
+        call.check_own_block(&venue.roster.team)?;
         // SAFETY: the caller's promise.
         unsafe { self.run_at(venue, call) }
     }
