@@ -5,20 +5,26 @@
 
 use crate::{Abi, Argument, Direction, Form, Function, families, functions};
 
-/// A module for each ABI with its constants, and for each family a list of `(value, canonical value)`. The canonical
+/// A module for each ABI with its constants, and for each family its names and `(value, canonical value)`s. The canonical
 /// value is the standard ABI's, where it has one.
 pub fn rust_constants() -> String {
     let mut text = String::new();
     for abi in Abi::ALL {
         text += &format!("pub mod {} {{\n", abi.name());
         for family in families() {
-            let mut pairs = Vec::new();
+            let (mut pairs, mut names) = (Vec::new(), Vec::new());
             for constant in &family.constants {
                 let Some(value) = constant.value(abi) else { continue };
-                text += &format!("pub const {}: i32 = {value};\n", constant.name);
+                // Datatypes are reached through the lists, and some of their names start with a digit.
+                if family.name != "datatype" {
+                    text += &format!("pub const {}: i32 = {value};\n", constant.name);
+                }
                 pairs.push((value, constant.value(Abi::Standard).unwrap_or(value)));
+                names.push(format!("MPI_{}", constant.name));
             }
-            text += &format!("pub const {}_FAMILY: &[(i32, i32)] = &{pairs:?};\n", family.name.to_uppercase());
+            let family = family.name.to_uppercase();
+            text += &format!("pub const {family}_FAMILY: &[(i32, i32)] = &{pairs:?};\n");
+            text += &format!("pub const {family}_NAMES: &[&str] = &{names:?};\n");
         }
         text += "}\n";
     }
@@ -112,8 +118,10 @@ fn body_call(function: &Function) -> String {
             form => format!("Form::{form:?}"),
         });
         function.base
+    } else if function.large {
+        function.name.trim_end_matches("_c")
     } else {
-        &function.name[..function.name.len() - if function.large { "_c".len() } else { 0 }]
+        &function.name
     };
     arguments.extend(given.iter().map(|argument| match argument.direction {
         Direction::InOut if !is_view(argument) => format!("&mut new_{}", argument.name),
@@ -140,7 +148,8 @@ fn shim_body(function: &Function) -> String {
         updated().map(|a| format!("let mut new_{} = {};\n", a.name, converted(&format!("*{}", a.name), a.name))),
     );
     text += &format!("let outcome = {};\n", body_call(function));
-    // A failed wait still frees its request.
+    // A failed wait still frees its request. A cancel must not store, since another thread may be waiting on it.
+    let updated = || updated().filter(|_| function.name != "Cancel");
     text.extend(updated().map(|Argument { name, .. }| format!("*{name} = new_{name}.to_c(A::DIALECT);\n")));
     let pattern = match function.form {
         Form::Blocking if function.is_collective() => "_".to_owned(),

@@ -1,0 +1,149 @@
+//! Starting and ending, and what a process can ask about its surroundings.
+
+use super::enter;
+use super::info::{Pairs, new_info};
+use crate::abi::{Dialect, Family};
+use crate::args::{Address, Choice, Comm, Constant, Handle, Info, Keyval, Text};
+use crate::constants::{mpich, standard};
+use crate::fault::{self, Result};
+use crate::objects::codes;
+use crate::objects::comms::{register, state_of};
+use crate::objects::handlers::Handler;
+use crate::os;
+use dunlin_engine::{CommId, Stage, TAG_UB, ThreadLevel, job, stage};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicI32;
+
+pub use os::{time as wtime, time_resolution as wtick};
+
+/// The exit code of a Rust program that panics.
+const PANIC_CODE: i32 = 101;
+
+const THREAD_LEVELS: [(i32, ThreadLevel); 4] = [
+    (standard::THREAD_SINGLE, ThreadLevel::Single),
+    (standard::THREAD_FUNNELED, ThreadLevel::Funneled),
+    (standard::THREAD_SERIALIZED, ThreadLevel::Serialized),
+    (standard::THREAD_MULTIPLE, ThreadLevel::Multiple),
+];
+
+/// The thread that started MPI, and its place in [`THREAD_LEVELS`].
+static STARTED: OnceLock<(libc::pthread_t, usize)> = OnceLock::new();
+
+fn start(required: i32) -> Result<()> {
+    std::panic::set_hook(Box::new(|panic| fault::abort(PANIC_CODE, &format!("a fault in Dunlin: {panic}"))));
+    let level = THREAD_LEVELS.iter().position(|level| level.0 == required).expect("every level is listed");
+    dunlin_engine::init(THREAD_LEVELS[level].1)?;
+    STARTED.get_or_init(|| (os::thread_id(), level));
+    for id in [CommId::WORLD, CommId::SELF] {
+        register(id, Handler::FATAL);
+    }
+    Ok(())
+}
+
+pub fn init(_argc: Address, _argv: Address) -> Result<()> {
+    start(standard::THREAD_SINGLE)
+}
+
+pub fn init_thread(_argc: Address, _argv: Address, required: Choice) -> Result<Constant> {
+    start(required.among(Family::Thread, "an MPI_THREAD_ constant")?)?;
+    query_thread()
+}
+
+pub fn query_thread() -> Result<Constant> {
+    Ok(Constant(Family::Thread, THREAD_LEVELS[enter()?.thread_level() as usize].0))
+}
+
+pub fn is_thread_main() -> Result<bool> {
+    enter().map(|_| STARTED.get().is_some_and(|started| started.0 == os::thread_id()))
+}
+
+pub fn initialized() -> Result<bool> {
+    Ok(stage() != Stage::Uninitialized)
+}
+
+pub fn finalized() -> Result<bool> {
+    Ok(stage() == Stage::Finalized)
+}
+
+pub fn finalize() -> Result<()> {
+    // Libraries clean up in these callbacks, while all of MPI still works.
+    for comm in [Comm::SELF, Comm::WORLD] {
+        state_of(comm)?.attributes.clear(comm)?;
+    }
+    // SAFETY: this thread holds no guard, and the C caller's other threads have finished with MPI.
+    Ok(unsafe { dunlin_engine::finalize() }?)
+}
+
+pub fn abort(_: Comm, code: i32) -> Result<()> {
+    fault::abort(code, &format!("MPI_Abort was called with error code {code}"))
+}
+
+/// Profiling tools replace this function; the standard has the library's own do nothing.
+pub fn pcontrol(_level: i32) -> Result<()> {
+    Ok(())
+}
+
+pub fn get_version() -> Result<(i32, i32)> {
+    Ok((standard::VERSION, standard::SUBVERSION))
+}
+
+pub fn get_library_version(version: Text) -> Result<i32> {
+    version.write(concat!("Dunlin ", env!("CARGO_PKG_VERSION")), standard::MAX_LIBRARY_VERSION_STRING)
+}
+
+pub fn get_processor_name(name: Text) -> Result<i32> {
+    name.write(dunlin_job::processor_name(), mpich::MAX_PROCESSOR_NAME)
+}
+
+pub fn abi_get_version(abi: &Dialect) -> Result<(i32, i32)> {
+    Ok(abi.version.unwrap_or((-1, -1)))
+}
+
+pub fn abi_get_info(abi: &Dialect) -> Result<Info> {
+    let sizes = ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"].map(|key| (key, size_of::<i64>().to_string()));
+    abi.version.map_or(Ok(Info::NULL), |_| new_info(sizes))
+}
+
+pub(super) fn memory_kinds() -> (&'static str, String) {
+    ("mpi_memory_alloc_kinds", "mpi,system".to_owned())
+}
+
+/// What `MPI_INFO_ENV` holds. A value that is unknown or too long is left out.
+pub(super) fn description() -> Pairs {
+    let mut words = std::env::args_os().map(OsString::into_vec);
+    let (kinds_key, kinds) = memory_kinds();
+    let level = STARTED.get().map(|started| format!("MPI_THREAD_{:?}", THREAD_LEVELS[started.1].1).to_uppercase());
+    let pairs = [
+        ("command", words.next()),
+        ("argv", Some(words.collect::<Vec<_>>().join(&b' '))),
+        ("maxprocs", job().map(|job| job.size().to_string().into())),
+        ("host", Some(dunlin_job::processor_name().into())),
+        ("arch", Some(std::env::consts::ARCH.into())),
+        ("wdir", std::env::current_dir().ok().map(|folder| folder.into_os_string().into_vec())),
+        ("thread_level", level.map(Vec::from)),
+        ("mpi_initial_errhandler", Some("mpi_errors_are_fatal".into())),
+        (kinds_key, Some(kinds.into())),
+    ];
+    let fits = |value: &Vec<u8>| (1..=standard::MAX_INFO_VAL as usize).contains(&value.len());
+    pairs.into_iter().filter_map(|(key, value)| Some((key.into(), value.filter(fits)?))).collect()
+}
+
+/// If the key is predefined: the address of its `int`, unless it has no value.
+pub(super) fn predefined_attribute(abi: &Dialect, keyval: Keyval) -> Option<Option<usize>> {
+    static VALUES: OnceLock<[AtomicI32; 5]> = OnceLock::new();
+    let values = || [TAG_UB, abi.any_source, abi.proc_null, 0, job().map_or(0, |job| job.appnum() as i32)];
+    let [tag_ub, io, host, wtime_is_global, appnum] = VALUES.get_or_init(|| values().map(AtomicI32::new));
+    let value = match keyval {
+        Keyval::TAG_UB => tag_ub,
+        Keyval::IO => io,
+        Keyval::HOST => host,
+        Keyval::WTIME_IS_GLOBAL => wtime_is_global,
+        Keyval::APPNUM => appnum,
+        Keyval::LASTUSEDCODE => codes::last_class(abi),
+        Keyval::UNIVERSE_SIZE => return Some(None),
+        _ => return None,
+    };
+    Some(Some(value.as_ptr().expose_provenance()))
+}

@@ -1,0 +1,54 @@
+//! The body of each function, named as in C without `MPI_`, in a file for each chapter of the standard.
+//!
+//! A body takes the function's arguments in order, and returns those that it only writes.
+
+#![allow(clippy::too_many_arguments, reason = "they are the standard's")]
+
+mod attributes;
+mod collectives;
+mod communicators;
+mod completion;
+mod converters;
+mod datatypes;
+mod decoding;
+mod environment;
+mod errors;
+mod generalized;
+mod groups;
+mod info;
+mod memory;
+mod operations;
+mod p2p;
+mod packing;
+mod statuses;
+mod topologies;
+
+pub use {attributes::*, collectives::*, communicators::*, completion::*, converters::*, datatypes::*, decoding::*};
+pub use {environment::*, errors::*, generalized::*, groups::*, info::*, memory::*, operations::*, p2p::*};
+pub use {packing::*, statuses::*, topologies::*};
+
+use crate::args::Info;
+use crate::fault::Result;
+use dunlin_engine::Mpi;
+
+/// Which form of a collective was called.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Blocking,
+    Nonblocking,
+    Persistent(Info),
+}
+
+/// Whether the `_c` form was called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Width {
+    Int,
+    Large,
+}
+
+/// Gives access to the engine. A body must let go of it before it enters again or runs the program's code.
+#[inline(always)]
+pub fn enter() -> Result<Mpi> {
+    // SAFETY: the C caller keeps to its thread level, and bodies keep to the rule above.
+    Ok(unsafe { dunlin_engine::enter() }?)
+}

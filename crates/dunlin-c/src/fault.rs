@@ -1,0 +1,145 @@
+//! Failed calls, and how they reach an error handler.
+
+use crate::abi::Dialect;
+use crate::args::{Comm, Handle};
+use crate::objects::handlers::{Action, Handler};
+use crate::objects::{codes, comms};
+use dunlin_data::{DataError, ErrorKind};
+use dunlin_engine::{Error, ErrorClass};
+use std::io::Write;
+
+/// Why a call failed. It is one pointer wide, so that a `Result` stays in registers.
+#[derive(Debug)]
+pub struct Fault(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    error: Error,
+    /// Whose handler hears of it, if not that of the call's own communicator.
+    comm: Option<Comm>,
+    /// Its code, if it has one already.
+    code: Option<i32>,
+    /// The call returns `MPI_ERR_IN_STATUS`.
+    in_status: bool,
+}
+
+pub type Result<T, E = Fault> = std::result::Result<T, E>;
+
+/// Makes a [`Fault`]: `fault!(Count, "count {count} is negative")`.
+macro_rules! fault {
+    ($($error:tt)*) => {
+        $crate::fault::Fault::from(dunlin_engine::error!($($error)*))
+    };
+}
+pub(crate) use fault;
+
+impl From<Error> for Fault {
+    #[cold]
+    #[inline(never)]
+    fn from(error: Error) -> Self {
+        Self(Box::new(Details { error, comm: None, code: None, in_status: false }))
+    }
+}
+
+impl From<DataError> for Fault {
+    #[cold]
+    #[inline(never)]
+    fn from(error: DataError) -> Self {
+        let class = match error.kind() {
+            ErrorKind::Arg => ErrorClass::Arg,
+            ErrorKind::Count => ErrorClass::Count,
+            ErrorKind::Type => ErrorClass::Type,
+        };
+        Error::new(class, error).into()
+    }
+}
+
+impl Fault {
+    /// Passes on the code that one of the program's callbacks returned.
+    pub fn from_callback(callback: &'static str, code: i32) -> Result<()> {
+        if code == 0 {
+            return Ok(());
+        }
+        let mut fault = fault!(Other, "{callback} returned error code {code}");
+        fault.0.code = Some(code);
+        Err(fault)
+    }
+
+    #[cold]
+    pub fn on(mut self, comm: Option<impl Into<Comm>>) -> Self {
+        self.0.comm = comm.map(Into::into);
+        self
+    }
+
+    #[cold]
+    pub fn in_status(mut self) -> Self {
+        self.0.in_status = true;
+        self
+    }
+
+    /// Whether a request's handle was bad, rather than its operation.
+    pub fn is_about_handle(&self) -> bool {
+        self.0.error.class() == ErrorClass::Request
+    }
+
+    /// A code whose string names the rank, `call` and the cause.
+    #[cold]
+    pub fn code(&mut self, abi: &Dialect, call: &str) -> i32 {
+        let Details { error, code, .. } = &mut *self.0;
+        let rank = dunlin_engine::job().map(|job| format!("rank {}: ", job.rank())).unwrap_or_default();
+        *code.get_or_insert_with(|| codes::record(abi, error.class(), &format!("{rank}{call}: {error}")))
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub fn null_pointer(name: &'static str) -> Fault {
+    fault!(Arg, "{name} is a null pointer")
+}
+
+/// Ends the job, with `rank N: {message}` on standard error.
+pub fn abort(code: i32, message: &str) -> ! {
+    match dunlin_engine::job() {
+        Some(job) => job.abort(code, message),
+        None => {
+            writeln!(std::io::stderr(), "{message}").ok();
+            std::process::exit(dunlin_job::protocol::failure_code(code).into())
+        }
+    }
+}
+
+/// Does what `handler` says about `code`.
+pub fn invoke(abi: &Dialect, handler: &Handler, comm: Comm, mut code: i32, message: &str) {
+    match handler.action() {
+        Action::Return => {}
+        Action::Abort => abort(codes::describe(abi, code).map_or(code, |(class, _)| class), message),
+        // SAFETY: the program registered this function as a communicator's error handler.
+        Action::Call(callback) => unsafe {
+            type Function = extern "C-unwind" fn(*mut u64, *mut i32, ...);
+            // The processor is little-endian, so a pointer to a wide handle serves for a narrow one.
+            callback.cast::<Function>()(&mut comm.export(abi), &mut code);
+        },
+    }
+}
+
+/// Tells the right handler of a failed call on `comm`, and gives the code for the call to return.
+#[cold]
+#[inline(never)]
+pub fn raise(abi: &Dialect, call: &str, comm: Comm, mut fault: Fault) -> i32 {
+    let code = fault.code(abi, call);
+    let (comm, handler) = comms::handler_for(comm, fault.0.comm);
+    invoke(abi, &handler, comm, code, &format!("{call}: {}", fault.0.error));
+    if fault.0.in_status { codes::class_number(abi, ErrorClass::InStatus) } else { code }
+}
+
+#[cold]
+#[inline(never)]
+pub fn null_argument(abi: &Dialect, call: &str, comm: Comm, name: &'static str) -> i32 {
+    raise(abi, call, comm, null_pointer(name))
+}
+
+#[cold]
+#[inline(never)]
+pub fn unsupported(abi: &Dialect, call: &str, comm: Comm) -> i32 {
+    raise(abi, call, comm, fault!(UnsupportedOperation, "Dunlin does not support this function"))
+}

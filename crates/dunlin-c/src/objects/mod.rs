@@ -1,0 +1,8 @@
+//! The objects that exist only in the C interface.
+
+pub mod attributes;
+pub mod codes;
+pub mod comms;
+pub mod handlers;
+pub mod table;
+pub mod types;
