@@ -143,7 +143,7 @@ impl Mpi {
     /// Runs `work`, which may [`enter`] again, without holding the engine.
     #[inline]
     pub fn unlocked<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        let shared = self.is_shared();
+        let (shared, label) = (self.is_shared(), std::mem::take(&mut self.label));
         if let Some(lock) = self.lock.take() {
             self.unlock(lock);
         }
@@ -151,6 +151,7 @@ impl Mpi {
         if shared {
             self.lock = Some(lock_out_of_line());
         }
+        self.label = label;
         result
     }
 
@@ -177,7 +178,9 @@ impl Mpi {
     pub(crate) fn follow(&mut self) {
         self.announce();
         self.waiters.followers += 1;
+        let label = std::mem::take(&mut self.label);
         self.lock = self.lock.take().map(|lock| FOLLOWERS.wait(lock).unwrap_or_else(PoisonError::into_inner));
+        self.label = label;
         self.waiters.followers -= 1;
     }
 }

@@ -6,7 +6,7 @@ use crate::comm::{Comm, Comms};
 use crate::group::Group;
 use crate::matching::{Posted, Queue};
 use crate::p2p::{AttachedBuffer, Messages};
-use crate::protocol::{Arrival, Holdings, Link};
+use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
 use crate::request::{Request, Requests};
 use crate::{CommId, Result, ThreadLevel, error};
 use dunlin_job::{Job, Settings};
@@ -26,6 +26,9 @@ pub struct Engine {
     pub(crate) backlog: Vec<Peer>,
     /// Peers from whom bulk data is due that this rank could fetch itself.
     pub(crate) fetchable: Vec<Peer>,
+    /// The label of the operations being started.
+    pub(crate) label: Label,
+    pub(crate) labels: Labels,
     pub(crate) holdings: Holdings,
     /// Unanswered messages whose communicator is gone, by sender and token, in case they are cancelled.
     pub(crate) strays: Vec<(Peer, u32)>,
@@ -54,6 +57,8 @@ impl Engine {
             events: 0,
             backlog: Vec::new(),
             fetchable: Vec::new(),
+            label: Label::NONE,
+            labels: Labels::default(),
             holdings: Holdings::new(settings.eager_budget),
             strays: Vec::new(),
             collectives: Collectives::new(settings)?,

@@ -29,4 +29,5 @@ pub use dunlin_transport::Peer;
 pub use engine::Engine;
 pub use error::{Error, ErrorClass, Result};
 pub use p2p::{MessageId, Mode, Party, TAG_UB, Tag};
+pub use protocol::Label;
 pub use request::{RequestId, RequestState, Status};

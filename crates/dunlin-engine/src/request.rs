@@ -6,7 +6,7 @@ use crate::p2p::Recipe;
 use crate::protocol::Sending;
 use crate::slab::slab_id;
 use crate::span::Span;
-use crate::{CommId, Engine, Error, Mpi, Party, Result, Tag, error};
+use crate::{CommId, Engine, Error, Label, Mpi, Party, Result, Tag, error};
 
 slab_id! {
     /// A request. It fits in 29 bits.
@@ -86,6 +86,7 @@ pub struct Request {
     pub pending: u32,
     pub comm: CommId,
     pub owner: Owner,
+    pub label: Label,
     /// A receive's pattern, and then its message's envelope.
     pub key: Key,
     pub span: Span,
@@ -98,13 +99,13 @@ pub struct Request {
 
 impl Request {
     #[inline(always)]
-    pub fn new(comm: CommId, owner: Owner, span: Span, work: Work) -> Self {
+    pub fn new(comm: CommId, owner: Owner, label: Label, span: Span, work: Work) -> Self {
         let key = Key { channel: 0, source: ANY, tag: ANY };
-        Self { pending: 1, comm, owner, key, total: span.len(), span, moved: 0, error: None, work }
+        Self { pending: 1, comm, owner, label, key, total: span.len(), span, moved: 0, error: None, work }
     }
 
     pub fn always_complete() -> Self {
-        Self { pending: 0, ..Self::new(CommId::SELF, Owner::Caller, Span::EMPTY, Work::Other) }
+        Self { pending: 0, ..Self::new(CommId::SELF, Owner::Caller, Label::NONE, Span::EMPTY, Work::Other) }
     }
 
     #[inline(always)]
@@ -139,7 +140,7 @@ impl Engine {
         if let Owner::Parent(parent) = owner {
             self.requests[parent].pending += 1;
         }
-        RequestId(self.requests.insert_with(|| Request::new(comm, owner, span, work)))
+        RequestId(self.requests.insert_with(|| Request::new(comm, owner, self.label, span, work)))
     }
 
     /// Removes the request, and returns its error.

@@ -123,7 +123,9 @@ impl Engine {
 
     /// Advances a nonblocking run, and says whether it has got past a wait for room.
     fn resume(&mut self, id: RequestId, mut run: Box<Run>) -> bool {
+        let label = std::mem::replace(&mut self.label, self.requests[id].label);
         let stall = self.advance(&mut run, false);
+        self.label = label;
         let had_room = !matches!(stall, Stall::Room);
         run.parked = matches!(stall, Stall::Transfers);
         match stall {

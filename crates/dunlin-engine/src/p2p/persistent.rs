@@ -42,7 +42,7 @@ impl Engine {
         if !inactive {
             return Err(error!(Request, "the request has been started, and not yet waited for"));
         }
-        let comm = request.comm;
+        let (comm, label) = (request.comm, std::mem::replace(&mut self.label, request.label));
         // SAFETY: the caller's promise.
         let started = unsafe {
             match Recipe::clone(recipe) {
@@ -50,9 +50,10 @@ impl Engine {
                 Recipe::Receive(wanted, buffer) => self.begin_receive(comm, wanted, buffer.into()),
                 Recipe::Collective(call, tag) => self.start_collective(call, tag),
             }
-        }?;
+        };
+        self.label = label;
         if let Work::Persistent(_, current) = &mut self.requests[id].work {
-            *current = Some(started);
+            *current = Some(started?);
         }
         Ok(())
     }

@@ -24,12 +24,12 @@ impl Engine {
         let outbox = &mut self.links[peer.index()].outbox;
         let unsent = outbox.iter().rposition(|queued| match *queued {
             Queued::Message(_, other) => other == id && request.moved == 0,
-            Queued::Control(envelope, _) => envelope.kind == Kind::OFFER && envelope.token == id.0,
+            Queued::Control(envelope, _) => envelope.kind() == Kind::OFFER && envelope.token == id.0,
         });
         match unsent.and_then(|at| outbox.remove(at)) {
             Some(_) => self.on_cancelled(id),
             None => {
-                self.send_control(peer, Envelope { key, kind: Kind::CANCEL, size: 0, token: id.0 }, Words::default())
+                self.send_control(peer, Envelope { key, ..Envelope::control(Kind::CANCEL, 0, id.0) }, Words::default())
             }
         }
     }

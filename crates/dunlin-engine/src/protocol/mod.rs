@@ -7,10 +7,12 @@
 mod cancel;
 mod fetch;
 mod holdings;
+mod label;
 mod receive;
 mod send;
 
 pub use holdings::Holdings;
+pub use label::{Label, Labels};
 pub use receive::Arrival;
 pub use send::{Manner, Publish, Sending};
 
@@ -57,9 +59,8 @@ pub struct Route {
     pub key: Key,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
-#[repr(transparent)]
-struct Kind(u32);
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Kind(u8);
 
 impl Kind {
     /// `size` is the whole message's. With a token, the sender wants to hear of the match.
@@ -75,6 +76,8 @@ impl Kind {
     const DONE: Self = Self(5);
     const CANCEL: Self = Self(6);
     const CANCELLED: Self = Self(7);
+    /// Piece number `size` of the name of the label in `token`.
+    const NAME: Self = Self(8);
 }
 
 /// A frame's header.
@@ -82,7 +85,8 @@ impl Kind {
 #[repr(C)]
 struct Envelope {
     key: Key,
-    kind: Kind,
+    /// The kind in the low byte, and above it a message's label.
+    kind_and_label: u32,
     size: u32,
     /// The sender's request, or 0.
     token: u32,
@@ -91,7 +95,22 @@ struct Envelope {
 impl Envelope {
     #[inline(always)]
     fn control(kind: Kind, size: u32, token: u32) -> Self {
-        Self { key: Key::default(), kind, size, token }
+        Self::new(Key::default(), kind, Label::NONE, size, token)
+    }
+
+    #[inline(always)]
+    fn new(key: Key, kind: Kind, label: Label, size: u32, token: u32) -> Self {
+        Self { key, kind_and_label: u32::from(kind.0) | label.0, size, token }
+    }
+
+    #[inline(always)]
+    fn kind(self) -> Kind {
+        Kind(self.kind_and_label as u8)
+    }
+
+    #[inline(always)]
+    fn label(self) -> Label {
+        Label(self.kind_and_label & !0xff)
     }
 
     #[inline(always)]
@@ -125,4 +144,6 @@ pub struct Link {
     /// Receives whose `Bulk` frames are due, in the order that they will come.
     due: VecDeque<fetch::Due>,
     transfers: u32,
+    /// A label whose name the peer has been sent.
+    last_label: Label,
 }

@@ -1,6 +1,6 @@
 //! The receiver's side.
 
-use super::{Class, Envelope, Kind, Words, comm_of};
+use super::{Class, Envelope, Kind, Label, Words, comm_of};
 use crate::matching::{Key, Lists};
 use crate::request::{Owner, Work};
 use crate::span::Span;
@@ -14,38 +14,45 @@ pub struct Arrival {
     body: Body,
 }
 
+/// The label is in each variant, where it fills what would be padding.
 enum Body {
-    Tiny(u8, [u8; TINY]),
-    Held(Box<[u8]>),
-    Offered { size: usize, address: usize },
+    Tiny(Label, u8, [u8; TINY]),
+    Held(Label, Box<[u8]>),
+    Offered { label: Label, size: usize, address: usize },
 }
 
 /// The most bytes that fit in a [`Body`] at no cost.
-const TINY: usize = 22;
+const TINY: usize = 18;
 
 impl Body {
     #[inline(always)]
-    fn new(bytes: &[u8]) -> Self {
+    fn new(label: Label, bytes: &[u8]) -> Self {
         if bytes.len() > TINY {
-            return Self::Held(bytes.into());
+            return Self::Held(label, bytes.into());
         }
         let mut tiny = [0; TINY];
         // SAFETY: the array has room.
         unsafe { dunlin_data::copy_bytes(bytes.as_ptr(), tiny.as_mut_ptr(), bytes.len()) };
-        Self::Tiny(bytes.len() as u8, tiny)
+        Self::Tiny(label, bytes.len() as u8, tiny)
     }
 
     #[inline(always)]
     fn held(&self) -> &[u8] {
         match self {
-            Self::Tiny(len, bytes) => &bytes[..usize::from(*len)],
-            Self::Held(bytes) => bytes,
+            Self::Tiny(_, len, bytes) => &bytes[..usize::from(*len)],
+            Self::Held(_, bytes) => bytes,
             Self::Offered { .. } => &[],
         }
     }
 }
 
 impl Arrival {
+    #[inline(always)]
+    fn label(&self) -> Label {
+        let (Body::Tiny(label, ..) | Body::Held(label, _) | Body::Offered { label, .. }) = self.body;
+        label
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match self.body {
@@ -114,14 +121,16 @@ impl Engine {
         deliver: impl FnOnce(*const u8, usize),
     ) -> Option<(Key, usize)> {
         let frame = self.transport.peek(peer)?;
-        let Envelope { key, kind, size, token } = Envelope::of(&frame, peer);
-        let whole = kind == Kind::EAGER && size as usize == frame.len && frame.len <= room;
-        (whole && key.channel == pattern.channel && pattern.accepts(key)).then(|| {
-            self.acknowledge(peer, token);
-            deliver(frame.payload, frame.len);
-            self.transport.release(peer, frame);
-            (key, frame.len)
-        })
+        let envelope @ Envelope { key, size, token, .. } = Envelope::of(&frame, peer);
+        let whole = envelope.kind() == Kind::EAGER && size as usize == frame.len && frame.len <= room;
+        (whole && self.label.fits(envelope.label()) && key.channel == pattern.channel && pattern.accepts(key)).then(
+            || {
+                self.acknowledge(peer, token);
+                deliver(frame.payload, frame.len);
+                self.transport.release(peer, frame);
+                (key, frame.len)
+            },
+        )
     }
 
     /// Like `receive_now`, for a message that has arrived unexpected.
@@ -133,7 +142,8 @@ impl Engine {
         deliver: impl FnOnce(*const u8, usize),
     ) -> Option<(Key, usize)> {
         let node = self.find_unexpected(pattern)?;
-        let bytes = self.unexpected.get(node).1.bytes().filter(|bytes| bytes.len() <= room)?;
+        let arrival = self.unexpected.get(node).1;
+        let bytes = arrival.bytes().filter(|bytes| bytes.len() <= room && self.label.fits(arrival.label()))?;
         let len = bytes.len();
         deliver(bytes.as_ptr(), len);
         let (key, arrival) = self.remove_unexpected(pattern.channel, node);
@@ -195,7 +205,7 @@ impl Engine {
         let envelope = Envelope::of(&frame, peer);
         // SAFETY: the payload is valid until the release below.
         let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
-        if envelope.kind == Kind::EAGER {
+        if envelope.kind() == Kind::EAGER {
             self.on_eager(peer, envelope, bytes);
         } else {
             self.on_other(peer, frame);
@@ -205,21 +215,25 @@ impl Engine {
 
     #[inline(never)]
     fn on_other(&mut self, peer: Peer, frame: Frame) {
-        let Envelope { key, kind, size, token } = Envelope::of(&frame, peer);
+        let envelope @ Envelope { key, size, token, .. } = Envelope::of(&frame, peer);
         // SAFETY: the caller has not yet released the frame.
         let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
         let words = || bytemuck::pod_read_unaligned::<Words>(bytes).map(|word| word as usize);
-        match kind {
+        match envelope.kind() {
             Kind::MORE => self.on_more(peer, bytes),
             Kind::BULK => self.on_bulk(peer, size, bytes),
             Kind::OFFER => {
                 let [size, address] = words();
-                self.on_arrival(key, Arrival { peer, token, body: Body::Offered { size, address } });
+                self.on_arrival(
+                    key,
+                    Arrival { peer, token, body: Body::Offered { label: envelope.label(), size, address } },
+                );
             }
             Kind::ACCEPT => self.on_accept(peer, RequestId(token), size, words()[0]),
             Kind::DONE => self.on_done(peer, RequestId(token)),
             Kind::CANCEL => self.on_cancel(peer, key, token),
             Kind::CANCELLED => self.on_cancelled(RequestId(token)),
+            Kind::NAME => self.on_name(Label(token), size as usize, bytes),
             Kind(unknown) => panic!("a frame of unknown kind {unknown} came from rank {}", peer.0),
         }
     }
@@ -233,7 +247,7 @@ impl Engine {
     #[inline(always)]
     fn on_eager(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) {
         let Some(id) = self.take_posted(envelope.key) else { return self.on_unexpected_eager(peer, envelope, bytes) };
-        self.pair(id, envelope.key, envelope.size as usize);
+        self.pair(id, envelope.key, envelope.label(), envelope.size as usize);
         if self.fill(id, bytes) == envelope.size as usize {
             self.acknowledge(peer, envelope.token);
             self.complete(id);
@@ -245,7 +259,8 @@ impl Engine {
     #[inline(never)]
     fn on_unexpected_eager(&mut self, peer: Peer, envelope: Envelope, first: &[u8]) {
         if first.len() == envelope.size as usize {
-            return self.keep(envelope.key, Arrival { peer, token: envelope.token, body: Body::new(first) });
+            return self
+                .keep(envelope.key, Arrival { peer, token: envelope.token, body: Body::new(envelope.label(), first) });
         }
         let mut bytes = Vec::with_capacity(envelope.size as usize);
         bytes.extend_from_slice(first);
@@ -264,15 +279,15 @@ impl Engine {
             }
             Partial::Unexpected { ref mut bytes, envelope } => {
                 bytes.extend_from_slice(more);
-                let (whole, Envelope { key, token, .. }) = (bytes.len() == envelope.size as usize, envelope);
-                if whole {
-                    let body = Body::Held(std::mem::take(bytes).into());
-                    self.on_arrival(key, Arrival { peer, token, body });
+                let key = envelope.key;
+                if bytes.len() == envelope.size as usize {
+                    let body = Body::Held(envelope.label(), std::mem::take(bytes).into());
+                    self.on_arrival(key, Arrival { peer, token: envelope.token, body });
                 } else if let Some(id) = self.take_posted(key) {
                     // A receive has been posted meanwhile, so the rest need not be copied twice.
                     let adopted = self.links[peer.index()].partial.replace(Partial::Matched { id, envelope });
                     let Some(Partial::Unexpected { bytes, .. }) = adopted else { unreachable!() };
-                    self.pair(id, key, envelope.size as usize);
+                    self.pair(id, key, envelope.label(), envelope.size as usize);
                     self.fill(id, &bytes);
                 }
             }
@@ -297,7 +312,7 @@ impl Engine {
 
     #[inline(always)]
     fn deliver(&mut self, id: RequestId, key: Key, arrival: Arrival) {
-        self.pair(id, key, arrival.len());
+        self.pair(id, key, arrival.label(), arrival.len());
         if let Body::Offered { address, .. } = arrival.body {
             return self.accept(id, arrival.peer, arrival.token, address);
         }
@@ -308,13 +323,17 @@ impl Engine {
 
     /// Records that a receive has met a message of `size` bytes.
     #[inline(always)]
-    fn pair(&mut self, id: RequestId, key: Key, size: usize) {
+    fn pair(&mut self, id: RequestId, key: Key, label: Label, size: usize) {
         let request = &mut self.requests[id];
         request.set_matched(key);
         if size > request.total {
             request.error = Some(truncation(key, size, request.total));
         } else {
             request.total = size;
+        }
+        let expected = request.label;
+        if !expected.fits(label) {
+            self.requests[id].error = Some(self.wrong_type(label, expected));
         }
     }
 

@@ -63,7 +63,8 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn is_open(&self, route: Route) -> bool {
+    fn is_open(&mut self, route: Route) -> bool {
+        self.introduce_label(route.peer);
         self.links[route.peer.index()].outbox.is_empty() && self.takes_eager(route.peer, route.key.channel)
     }
 
@@ -89,7 +90,7 @@ impl Engine {
         {
             // SAFETY: as in `send_now`, and the slot has `len` bytes.
             unsafe { span.read(0, slot.payload(), len) };
-            let envelope = Envelope { key: route.key, kind: Kind::EAGER, size: len as u32, token };
+            let envelope = Envelope::new(route.key, Kind::EAGER, self.label, len as u32, token);
             self.transport.commit(route.peer, slot, envelope.header());
             return true;
         }
@@ -141,7 +142,7 @@ impl Engine {
             unsafe { span.read(offset, slot.payload(), part) };
             let kind = if offset == 0 { Kind::EAGER } else { Kind::MORE };
             for Route { peer, key } in routes.clone() {
-                transport.commit(peer, slot, Envelope { key, kind, size: len as u32, token }.header());
+                transport.commit(peer, slot, Envelope::new(key, kind, self.label, len as u32, token).header());
             }
         }
         Publish::Done
@@ -165,19 +166,16 @@ impl Engine {
         // SAFETY: the caller's promise.
         let sent = manner.synchronous && unsafe { self.send_eager(route, &span, unit, id.0) };
         if !sent {
+            self.introduce_label(peer);
             let limit = if manner.attended { MAX_EAGER } else { QUEUED_UNATTENDED };
             if len <= limit && self.takes_eager(peer, key.channel) {
                 let token = if manner.synchronous { id.0 } else { 0 };
-                self.enqueue(peer, Queued::Message(Envelope { key, kind: Kind::EAGER, size: len as u32, token }, id));
+                self.enqueue(peer, Queued::Message(Envelope::new(key, Kind::EAGER, self.label, len as u32, token), id));
             } else {
                 let address =
                     span.as_plain().filter(|_| !manner.attended && self.cross_memory).map_or(0, |at| at as u64);
                 sending.awaits_done = address != 0;
-                self.send_control(
-                    peer,
-                    Envelope { key, kind: Kind::OFFER, size: 0, token: id.0 },
-                    [len as u64, address],
-                );
+                self.send_control(peer, Envelope::new(key, Kind::OFFER, self.label, 0, id.0), [len as u64, address]);
             }
         }
         let request = &mut self.requests[id];
@@ -266,7 +264,7 @@ impl Engine {
                 return Some(0);
             }
             Some(&Queued::Message(envelope, id)) if self.requests[id].moved == 0 => (id, envelope),
-            Some(&Queued::Message(envelope, id)) => (id, Envelope { kind: Kind::MORE, ..envelope }),
+            Some(&Queued::Message(_, id)) => (id, Envelope::control(Kind::MORE, 0, 0)),
             None => link.accepted.front().map(|&(id, transfer)| (id, Envelope::control(Kind::BULK, transfer, 0)))?,
         };
         let request = &self.requests[id];
