@@ -28,7 +28,12 @@ codegen-units = 1
 strip = "debuginfo"
 "#;
 
-fn main() -> Result<()> {
+fn main() -> Result<(), String> {
+    // Only the message: a backtrace would bury the compiler's errors.
+    embed().map_err(|error| format!("{error:#}"))
+}
+
+fn embed() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let mut files: Vec<_> =
         dunlin_api::headers().into_iter().map(|(name, text)| (format!("include/{name}"), text.into_bytes())).collect();
