@@ -107,6 +107,31 @@ fn an_unknown_algorithm_is_refused_with_the_known_ones() {
     fails("collectives.c allgathers DUNLIN_ALLGATHER=zigzag", 2, &names);
 }
 
+/// The simulator proves the algorithms on many rank counts. This shows that the engine can run their steps.
+#[test]
+fn every_algorithm_runs() {
+    for (collective, cases) in [
+        ("BARRIER", "collectives.c barriers"),
+        ("BCAST", "collectives.c broadcasts"),
+        ("GATHER", "collectives.c gathers"),
+        ("SCATTER", "collectives.c scatters"),
+        ("ALLGATHERV", "collectives.c allgathers"),
+        ("ALLTOALL", "collectives.c alltoalls"),
+        ("ALLTOALLV", "collectives.c alltoalls"),
+        ("REDUCE", "reductions.c reduces"),
+        ("ALLREDUCE", "reductions.c allreduces"),
+        ("REDUCE_SCATTER", "reductions.c reduce_scatters"),
+        ("SCAN", "reductions.c scans"),
+        ("EXSCAN", "reductions.c scans"),
+    ] {
+        let refusal = outcome(&mut job(&format!("{cases} DUNLIN_{collective}=none"), Abi::Mpich, 1)).stderr;
+        let known = refusal.lines().find_map(|line| line.split_once("which has ")).expect(&refusal).1;
+        for algorithm in known.split(", ") {
+            passes(&format!("{cases} DUNLIN_{collective}={algorithm}"), &[Abi::Mpich], &[6]);
+        }
+    }
+}
+
 #[test]
 fn an_error_ends_the_job_with_a_sentence() {
     fails("fatal.c", 4, &["rank 3: MPI_Send: destination 8 is not in MPI_COMM_WORLD, which has ranks 0 to 3"]);

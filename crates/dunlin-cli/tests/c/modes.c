@@ -151,6 +151,34 @@ CASE(exchanges) {
     }
 }
 
+CASE(large_count_forms) {
+    enum { SENDS_MADE = 4 };
+    struct buffer out = filled_buffer(RAGGED, 100, me), in = new_buffer(SPACED, 100, 1);
+    MPI_Request sends[SENDS_MADE], receive;
+    MPI_Message message;
+    MPI_Isend_c(MESSAGE(out), right, TAG, WORLD, &sends[0]);
+    MPI_Issend_c(MESSAGE(out), right, TAG, WORLD, &sends[1]);
+    MPI_Send_init_c(MESSAGE(out), right, TAG, WORLD, &sends[2]);
+    MPI_Ssend_init_c(MESSAGE(out), right, TAG, WORLD, &sends[3]);
+    MPI_Startall(2, &sends[2]);
+    EACH(i, SENDS_MADE + 1) {
+        clear(&in);
+        receive = MPI_REQUEST_NULL;
+        if (i == 2 || i == 3) MPI_Mprobe(left, TAG, WORLD, &message, IGNORE);
+        if (i == 0) MPI_Recv_c(MESSAGE(in), left, TAG, WORLD, IGNORE);
+        if (i == 1) MPI_Irecv_c(MESSAGE(in), left, TAG, WORLD, &receive);
+        if (i == 2) MPI_Mrecv_c(MESSAGE(in), &message, IGNORE);
+        if (i == 3) MPI_Imrecv_c(MESSAGE(in), &message, &receive);
+        if (i == 4) MPI_Sendrecv_c(MESSAGE(out), right, TAG, MESSAGE(in), left, TAG, WORLD, IGNORE);
+        MPI_Wait(&receive, IGNORE);
+        CHECK(received(&in, 100, left));
+    }
+    MPI_Waitall(SENDS_MADE, sends, MPI_STATUSES_IGNORE);
+    EACH(i, 2) MPI_Request_free(&sends[2 + i]);
+    free_buffer(&out);
+    free_buffer(&in);
+}
+
 CASE(a_synchronous_send_waits_for_its_receive) {
     EACH(length, 2) {
         int in, done;
