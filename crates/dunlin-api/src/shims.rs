@@ -161,5 +161,11 @@ fn shim_body(function: &Function) -> String {
             if *optional { format!("if !{name}.is_null() {{ {store} }}") } else { store }
         })
         .collect();
-    text + &format!("match outcome {{ Ok(({pattern})) => {{ {stores} 0 }} Err(fault) => raise({site}, fault) }}")
+    // Programs test a new communicator against the null handle, rather than the error code.
+    let nulls: String = outputs()
+        .filter(|argument| argument.kind.name == "comm")
+        .map(|Argument { name, .. }| format!("*{name} = Comm::NULL.to_c(A::DIALECT);"))
+        .collect();
+    let (success, failure) = (format!("{{ {stores} 0 }}"), format!("{{ {nulls} raise({site}, fault) }}"));
+    text + &format!("match outcome {{ Ok(({pattern})) => {success} Err(fault) => {failure} }}")
 }

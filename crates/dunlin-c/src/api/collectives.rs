@@ -142,13 +142,13 @@ fn varied(form: Form, collective: Collective, send: Varied, receive: Varied, com
     launch(mpi, form, CollectiveCall { roles, send, receive, reduction: None })
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn barrier(form: Form, comm: Comm) -> Result<Request> {
     let (mpi, roles) = begin(comm, Collective::Barrier, RootArg::None, false)?;
     launch(mpi, form, CollectiveCall { roles, send: Data::default(), receive: Data::default(), reduction: None })
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn bcast(
     form: Form,
     data: Address,
@@ -174,7 +174,7 @@ macro_rules! root {
 
 macro_rules! even_collectives {
     ($($name:ident: $collective:ident $($root:ident)?,)*) => {$(
-        #[inline]
+        #[cfg_attr(not(debug_assertions), inline)]
         pub fn $name(
             form: Form, send: Address, send_count: i64, send_type: TypeHandle,
             receive: Address, count: i64, datatype: TypeHandle, $($root: RootArg,)? comm: Comm,
@@ -269,7 +269,7 @@ fn reduction(
 
 macro_rules! reductions {
     ($(#[$inline:meta] $name:ident: $collective:ident $($root:ident)?,)*) => {$(
-        #[$inline]
+        #[cfg_attr(not(debug_assertions), $inline)]
         pub fn $name(
             form: Form, send: Address, receive: Address, count: i64, datatype: TypeHandle, op: OpHandle,
             $($root: RootArg,)? comm: Comm,

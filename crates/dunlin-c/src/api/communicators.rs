@@ -134,12 +134,12 @@ pub fn comm_get_parent() -> Result<Comm> {
     enter().map(|_| Comm::NULL)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn comm_rank(comm: Comm) -> Result<u32> {
     Ok(enter()?.comm_rank(comm.id()?)?)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn comm_size(comm: Comm) -> Result<u32> {
     Ok(enter()?.comm_size(comm.id()?)?)
 }

@@ -213,12 +213,12 @@ fn set_flag(flag: &mut bool, outcome: Result<bool>) -> Result<()> {
     outcome.map(drop)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn wait(request: &mut Request, status: StatusArg) -> Result<()> {
     Manner::Wait.one(request, status).map(drop)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn test(request: &mut Request, flag: &mut bool, status: StatusArg) -> Result<()> {
     set_flag(flag, Manner::Test.one(request, status))
 }
@@ -227,12 +227,12 @@ pub fn request_get_status(mut request: Request, flag: &mut bool, status: StatusA
     set_flag(flag, Manner::GetStatus.one(&mut request, status))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn waitall(count: i32, requests: List, statuses: StatusArg) -> Result<()> {
     Manner::Wait.all("MPI_Waitall", count, requests, statuses).map(drop)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn testall(count: i32, requests: List, flag: &mut bool, statuses: StatusArg) -> Result<()> {
     set_flag(flag, Manner::Test.all("MPI_Testall", count, requests, statuses))
 }
@@ -241,12 +241,12 @@ pub fn request_get_status_all(count: i32, requests: List, flag: &mut bool, statu
     set_flag(flag, Manner::GetStatus.all("MPI_Request_get_status_all", count, requests, statuses))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn waitany(count: i32, requests: List, index: Index, status: StatusArg) -> Result<()> {
     Manner::Wait.any(count, requests, index, status).map(drop)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn testany(count: i32, requests: List, index: Index, flag: &mut bool, status: StatusArg) -> Result<()> {
     set_flag(flag, Manner::Test.any(count, requests, index, status))
 }
@@ -261,12 +261,12 @@ pub fn request_get_status_any(
     set_flag(flag, Manner::GetStatus.any(count, requests, index, status))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn waitsome(count: i32, requests: List, done: Index, indices: Array<i32>, statuses: StatusArg) -> Result<()> {
     Manner::Wait.some("MPI_Waitsome", (count, requests), done, indices, statuses)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn testsome(count: i32, requests: List, done: Index, indices: Array<i32>, statuses: StatusArg) -> Result<()> {
     Manner::Test.some("MPI_Testsome", (count, requests), done, indices, statuses)
 }
@@ -294,12 +294,12 @@ fn start_one(mpi: &mut Mpi, request: Request) -> Result<()> {
     blame(mpi, id, outcome)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn start(request: &mut Request) -> Result<()> {
     start_one(&mut enter()?, *request)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn startall(count: i32, requests: List) -> Result<()> {
     let mut mpi = enter()?;
     requests.first(length("count", count)?)?.iter().try_for_each(|request| start_one(&mut mpi, request))
@@ -314,7 +314,7 @@ pub fn cancel(request: &mut Request) -> Result<()> {
     blame(&mpi, id, outcome)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn request_free(request: &mut Request) -> Result<()> {
     let (mut mpi, id) = (enter()?, request.id()?);
     mpi.free_request(id)?;

@@ -199,7 +199,7 @@ pub fn type_free(datatype: &mut TypeHandle) -> Result<()> {
     Ok(())
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn type_size(datatype: TypeHandle) -> Result<i64> {
     Ok(datatype.size()? as i64)
 }

@@ -13,6 +13,7 @@ pub use comm_set_errhandler as errhandler_set;
 pub use {comm_create_errhandler as errhandler_create, comm_get_errhandler as errhandler_get};
 
 pub fn comm_create_errhandler(function: Callback) -> Result<Errhandler> {
+    super::check_running()?;
     Handler::create(function.required()?)
 }
 

@@ -15,6 +15,7 @@ impl GroupHandle {
     }
 
     pub(super) fn get(self) -> Result<Group> {
+        super::check_running()?;
         Ok(if self == Self::EMPTY { Group::empty() } else { Group::clone(&*GROUPS.get(self)?) })
     }
 }
@@ -86,6 +87,7 @@ pub fn group_range_excl(group: GroupHandle, n: i32, ranges: Array<[i32; 3]>) -> 
 }
 
 pub fn group_free(group: &mut GroupHandle) -> Result<()> {
+    group.get()?;
     if *group != GroupHandle::EMPTY {
         GROUPS.release(*group)?;
     }

@@ -15,6 +15,7 @@ const LEAST_ALIGNMENT: usize = 64;
 static BLOCKS: Mutex<BTreeMap<usize, Layout>> = Mutex::new(BTreeMap::new());
 
 pub fn alloc_mem(size: i64, info: Info) -> Result<*mut u8> {
+    super::check_running()?;
     let bytes = usize::try_from(size).map_err(|_| fault!(Arg, "size {size} is negative"))?;
     let alignment = match hint(info, "mpi_minimum_memory_alignment")? {
         None => LEAST_ALIGNMENT,

@@ -1,6 +1,7 @@
 //! The body of each function, named as in C without `MPI_`, in a file for each chapter of the standard.
 //!
-//! A body takes the function's arguments in order, and returns those that it only writes.
+//! A body takes the function's arguments in order, and returns those that it only writes. A hot body is
+//! inlined into its shim, where the ABI is a constant; but not in a debug build, which then compiles it only once.
 
 #![allow(clippy::too_many_arguments, reason = "they are the standard's")]
 
@@ -29,7 +30,7 @@ pub use {packing::*, statuses::*, topologies::*};
 
 use crate::args::Info;
 use crate::fault::Result;
-use dunlin_engine::Mpi;
+use dunlin_engine::{Mpi, Stage, stage};
 
 /// Which form of a collective was called.
 #[derive(Clone, Copy)]
@@ -51,4 +52,9 @@ pub enum Width {
 pub fn enter() -> Result<Mpi> {
     // SAFETY: the C caller keeps to its thread level, and bodies keep to the rule above.
     Ok(unsafe { dunlin_engine::enter() }?)
+}
+
+/// Refuses a call before `MPI_Init` or after `MPI_Finalize`, for bodies that do not otherwise need the engine.
+pub fn check_running() -> Result<()> {
+    if stage() == Stage::Running { Ok(()) } else { enter().map(drop) }
 }

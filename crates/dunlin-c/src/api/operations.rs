@@ -107,10 +107,12 @@ impl OpHandle {
 }
 
 pub fn op_create(width: Width, function: Callback, commutes: bool) -> Result<OpHandle> {
+    super::check_running()?;
     OPERATIONS.insert(Operation { function: function.required()?, width, commutes })
 }
 
 pub fn op_free(op: &mut OpHandle) -> Result<()> {
+    super::check_running()?;
     OPERATIONS.release(*op)?;
     *op = OpHandle::NULL;
     Ok(())

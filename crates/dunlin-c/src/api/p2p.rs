@@ -13,14 +13,14 @@ pub use {isend as irsend, send as rsend, send_init as rsend_init};
 
 macro_rules! send_mode {
     ($mode:ident, $inline:ident: $blocking:ident $nonblocking:ident $persistent:ident) => {
-        #[inline($inline)]
+        #[cfg_attr(not(debug_assertions), inline($inline))]
         pub fn $blocking(data: Address, count: i64, of: TypeHandle, to: Party, tag: Tag, comm: Comm) -> Result<()> {
             let (mut mpi, comm, data) = (enter()?, comm.id()?, buffer(data, count, of)?);
             // SAFETY: the C caller's promise.
             Ok(unsafe { mpi.send(comm, data, to, tag, Mode::$mode) }?)
         }
 
-        #[inline($inline)]
+        #[cfg_attr(not(debug_assertions), inline($inline))]
         pub fn $nonblocking(
             data: Address,
             count: i64,
@@ -51,7 +51,7 @@ send_mode!(Standard, always: send isend send_init);
 send_mode!(Buffered, never: bsend ibsend bsend_init);
 send_mode!(Synchronous, never: ssend issend ssend_init);
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn recv(
     data: Address,
     count: i64,
@@ -66,7 +66,7 @@ pub fn recv(
     status.report(unsafe { mpi.recv(comm, data, from, tag) }?)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn irecv(data: Address, count: i64, of: TypeHandle, from: Party, tag: Tag, comm: Comm) -> Result<Request> {
     let (mut mpi, comm, data) = (enter()?, comm.id()?, buffer(data, count, of)?);
     // SAFETY: the C caller's promise.
@@ -102,7 +102,7 @@ impl Exchange {
 
 macro_rules! exchanges {
     ($separate:ident $replacing:ident: $method:ident($($status:ident)?) -> $result:ty) => {
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub fn $separate(
             send: Address, send_count: i64, send_type: TypeHandle, dest: Party, send_tag: Tag,
             receive: Address, count: i64, datatype: TypeHandle, source: Party, tag: Tag,
@@ -132,12 +132,12 @@ fn look(from: Party, tag: Tag, comm: Comm, status: StatusArg, block: bool) -> Re
     status.report(found).map(|()| true)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn probe(from: Party, tag: Tag, comm: Comm, status: StatusArg) -> Result<()> {
     look(from, tag, comm, status, true).map(drop)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn iprobe(from: Party, tag: Tag, comm: Comm, status: StatusArg) -> Result<bool> {
     look(from, tag, comm, status, false)
 }

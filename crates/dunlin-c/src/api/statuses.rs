@@ -6,7 +6,7 @@ use crate::objects::types::item_count;
 
 pub use {get_elements as get_elements_x, status_set_elements as status_set_elements_x};
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn get_count(status: StatusArg, datatype: TypeHandle) -> Result<Option<usize>> {
     let (bytes, _) = status.required()?.private();
     Ok(match datatype.size()? {

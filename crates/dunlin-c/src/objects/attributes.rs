@@ -28,6 +28,7 @@ pub fn duplicate_attribute(value: usize, copy: &mut usize, flag: &mut i32) -> i3
 }
 
 pub fn create_key<H: Handle>(copy: Callback, delete: Callback, extra_state: usize) -> Result<Keyval> {
+    crate::api::check_running()?;
     KEYS.insert(Key { owner: H::NOUN, copy, delete, extra_state, freed: false.into() })
 }
 

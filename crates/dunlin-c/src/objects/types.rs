@@ -2,6 +2,7 @@
 
 use super::attributes::Attributes;
 use super::table::{Table, lock};
+use crate::api::check_running;
 use crate::args::{Address, TypeHandle};
 use crate::fault::{Fault, Result, fault};
 use dunlin_data::{Buffer, Constructor, Datatype, Named};
@@ -55,6 +56,7 @@ impl TypeHandle {
     /// A new handle, or the only one of a predefined type.
     pub fn create(datatype: Datatype, widths: Widths, committed: bool) -> Result<Self> {
         static UNNAMED: Mutex<BTreeMap<String, TypeHandle>> = Mutex::new(BTreeMap::new());
+        check_running()?;
         if let Some(named) = datatype.as_named() {
             return Ok(Self::of(named));
         }
@@ -73,6 +75,7 @@ impl TypeHandle {
 
     pub fn object(self) -> Result<Arc<TypeObject>> {
         static NAMED: [OnceLock<Arc<TypeObject>>; Named::ALL.len()] = [const { OnceLock::new() }; Named::ALL.len()];
+        check_running()?;
         let Some(named) = self.named() else { return DERIVED.get(self) };
         let new = || Arc::new(TypeObject::new(Datatype::named(named).clone(), Widths::default(), true));
         Ok(NAMED[named as usize].get_or_init(new).clone())
