@@ -63,11 +63,14 @@ impl Headers {
         succeed(cc.args((self.abi == Abi::Standard).then_some("-DMPI_ABI")))
     }
 
-    /// Its declarations that mention MPI, each on one line.
+    /// Its declarations that mention MPI, apart from MPICH's own interface for tools, each on one line.
     fn declarations(&self) -> Vec<String> {
         let text = self.compile("-E -P", "");
         let tidy = |declaration: &str| declaration.split_whitespace().collect::<Vec<_>>().join(" ");
-        text.split(';').filter(|declaration| declaration.contains("MPI")).map(tidy).collect()
+        text.split(';')
+            .filter(|declaration| declaration.contains("MPI") && !declaration.contains("QMPI"))
+            .map(tidy)
+            .collect()
     }
 
     fn constants(&self) -> BTreeSet<String> {
@@ -142,7 +145,9 @@ fn prototypes_and_typedefs_match() {
         declarations.retain(|declaration| !declaration.contains(['{', '}']));
         declarations.retain(|it| it.contains('(') || it.starts_with("typedef") || it.starts_with("extern"));
         assert!(declarations.len() > 1324);
-        mpich.compile("-std=c11 -fsyntax-only", &(declarations.join(";\n") + ";\n"));
+        // MPICH hides its converters behind macros.
+        let unhidden: String = dunlin.symbols().iter().map(|name| format!("#undef {name}\n")).collect();
+        mpich.compile("-std=c11 -fsyntax-only", &format!("{unhidden}{};\n", declarations.join(";\n")));
     }
 }
 
