@@ -95,9 +95,9 @@ fn site(function: &Function) -> String {
     let comm = match comm {
         Some(Argument { name, direction: Direction::In, .. }) => converted(name, name),
         Some(Argument { name, .. }) => {
-            format!("if {name}.is_null() {{ Comm::SELF }} else {{ {} }}", converted(&format!("*{name}"), name))
+            format!("if {name}.is_null() {{ Comm::NULL }} else {{ {} }}", converted(&format!("*{name}"), name))
         }
-        None => "Comm::SELF".to_owned(),
+        None => "Comm::NULL".to_owned(),
     };
     format!("A::DIALECT, \"MPI_{}\", {comm}", function.name)
 }
@@ -161,10 +161,13 @@ fn shim_body(function: &Function) -> String {
             if *optional { format!("if !{name}.is_null() {{ {store} }}") } else { store }
         })
         .collect();
-    // Programs test a new communicator against the null handle, rather than the error code.
+    // Programs test a new communicator or datatype against the null handle, rather than the error code.
     let nulls: String = outputs()
-        .filter(|argument| argument.kind.name == "comm")
-        .map(|Argument { name, .. }| format!("*{name} = Comm::NULL.to_c(A::DIALECT);"))
+        .filter_map(|Argument { name, kind, .. }| match kind.name {
+            "comm" => Some(format!("*{name} = Comm::NULL.to_c(A::DIALECT);")),
+            "datatype" => Some(format!("*{name} = TypeHandle::NULL.to_c(A::DIALECT);")),
+            _ => None,
+        })
         .collect();
     let (success, failure) = (format!("{{ {stores} 0 }}"), format!("{{ {nulls} raise({site}, fault) }}"));
     text + &format!("match outcome {{ Ok(({pattern})) => {success} Err(fault) => {failure} }}")

@@ -112,15 +112,20 @@ implement!(Mpich, mpich, i32, version: None, status_private: 0);
 implement!(Standard, standard, usize, version: Some((standard::ABI_VERSION, standard::ABI_SUBVERSION)), status_private: 3);
 
 impl Dialect {
+    pub fn is_standard(&self) -> bool {
+        self.version.is_some()
+    }
+
     /// The canonical value of one of this ABI's constants.
     #[inline(always)]
     pub fn import(&self, family: Family, value: i32) -> Option<i32> {
-        self.families[family as usize].iter().find(|pair| pair.0 == value).map(|pair| pair.1)
+        self.families[family as usize].iter().find_map(|&(own, canonical)| (own == value).then_some(canonical))
     }
 
     /// This ABI's value for a canonical constant.
     #[inline(always)]
     pub fn export(&self, family: Family, canonical: i32) -> i32 {
-        self.families[family as usize].iter().find(|pair| pair.1 == canonical).map_or(canonical, |pair| pair.0)
+        let mut pairs = self.families[family as usize].iter();
+        pairs.find_map(|&(own, other)| (other == canonical).then_some(own)).unwrap_or(canonical)
     }
 }

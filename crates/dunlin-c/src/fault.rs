@@ -17,6 +17,8 @@ struct Details {
     error: Error,
     /// Whose handler hears of it, if not that of the call's own communicator.
     comm: Option<Comm>,
+    /// The handler that the call was given, which comes before any communicator's.
+    handler: Option<Handler>,
     /// Its code, if it has one already.
     code: Option<i32>,
     /// The call returns `MPI_ERR_IN_STATUS`.
@@ -37,7 +39,7 @@ impl From<Error> for Fault {
     #[cold]
     #[inline(never)]
     fn from(error: Error) -> Self {
-        Self(Box::new(Details { error, comm: None, code: None, in_status: false }))
+        Self(Box::new(Details { error, comm: None, handler: None, code: None, in_status: false }))
     }
 }
 
@@ -68,6 +70,11 @@ impl Fault {
     #[cold]
     pub fn on(mut self, comm: Option<impl Into<Comm>>) -> Self {
         self.0.comm = comm.map(Into::into);
+        self
+    }
+
+    pub fn handled_by(mut self, handler: Handler) -> Self {
+        self.0.handler = Some(handler);
         self
     }
 
@@ -127,7 +134,10 @@ pub fn invoke(abi: &Dialect, handler: &Handler, comm: Comm, mut code: i32, messa
 #[inline(never)]
 pub fn raise(abi: &Dialect, call: &str, comm: Comm, mut fault: Fault) -> i32 {
     let code = fault.code(abi, call);
-    let (comm, handler) = comms::handler_for(comm, fault.0.comm);
+    let (comm, handler) = match fault.0.handler.take() {
+        Some(handler) => (Comm::NULL, handler),
+        None => comms::handler_for(abi, comm, fault.0.comm),
+    };
     invoke(abi, &handler, comm, code, &format!("{call}: {}", fault.0.error));
     if fault.0.in_status { codes::class_number(abi, ErrorClass::InStatus) } else { code }
 }

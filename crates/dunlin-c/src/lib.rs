@@ -24,7 +24,7 @@ mod constants {
 pub mod shims {
     use crate::Abi;
     use crate::api::{self, Form, Width};
-    use crate::args::{Comm, FromC, Handle, ToC};
+    use crate::args::{Comm, FromC, Handle, ToC, TypeHandle};
     use crate::fault::{null_argument, raise, unsupported};
 
     include!(concat!(env!("OUT_DIR"), "/shims.rs"));

@@ -2,7 +2,7 @@
 
 use super::info::check_hints;
 use super::{Form, enter};
-use crate::args::{Address, Comm, Counts, Handle, Handles, OpHandle, Request, TypeHandle};
+use crate::args::{Address, Comm, Counts, Handle, Handles, OpHandle, Request, TypeHandle, is_special};
 use crate::fault::{Result, fault};
 use crate::objects::types::{aliased, buffer, check_apart, item_count};
 use dunlin_data::Buffer;
@@ -88,7 +88,7 @@ impl Varied {
                 Types::Each(types) => types.first(blocks)?.get(index),
             };
             // Only a `w` form's displacements can be addresses from `MPI_BOTTOM`.
-            if address.is_special() && (address.is_in_place() || matches!(types, Types::One(_))) {
+            if is_special(address.start) && (address.is_in_place() || matches!(types, Types::One(_))) {
                 buffer(address, count, datatype)?;
             }
             let block = buffer(address.offset((place as isize).wrapping_mul(scale)), count, datatype)?;

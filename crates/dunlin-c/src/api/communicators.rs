@@ -4,12 +4,14 @@ use super::groups::comparison;
 use super::info::{hint, new_info};
 use super::{Form, barrier, enter, request_free};
 use crate::abi::Family;
-use crate::args::{Choice, Comm, Constant, GroupHandle, Handle, Info, Request, Text};
+use crate::args::{Choice, Comm, Constant, Errhandler, GroupHandle, Handle, Info, Request, Text};
 use crate::constants::standard;
 use crate::fault::{Result, fault};
 use crate::objects::comms::{register, state_of};
+use crate::objects::handlers::Handler;
 use dunlin_engine::group::Group;
-use dunlin_engine::{CommId, Mpi, Tag};
+use dunlin_engine::{CommId, Mpi, TAG_UB, Tag};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The hints that are kept for the program to read back.
@@ -99,6 +101,57 @@ pub fn intercomm_create(local: Comm, leader: i32, bridge: Comm, remote_leader: i
     derive(local, Info::NULL, |mpi, id| {
         let bridge = if mpi.comm_rank(id)? == leader as u32 { bridge.id()? } else { id };
         Ok(mpi.intercomm_create(id, leader, (bridge, remote_leader), tag)?)
+    })
+}
+
+/// Makes a communicator with no parent. Every group is part of `MPI_COMM_WORLD`, so its members meet there, under a tag
+/// that stands for `label`.
+fn from_groups(
+    label: Text,
+    info: Info,
+    errhandler: Errhandler,
+    make: impl FnOnce(&mut Mpi, Tag) -> Result<Option<CommId>>,
+) -> Result<Comm> {
+    let handler = Handler::new(errhandler)?;
+    let made = label.read().and_then(|label| {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(label);
+        derive(Comm::WORLD, info, |mpi, _| make(mpi, Tag::Is(hash as i32 & TAG_UB)))
+    });
+    let comm = made.map_err(|fault| fault.handled_by(handler.clone()))?;
+    if comm != Comm::NULL {
+        state_of(comm)?.set_handler(handler);
+    }
+    Ok(comm)
+}
+
+pub fn comm_create_from_group(group: GroupHandle, label: Text, info: Info, errhandler: Errhandler) -> Result<Comm> {
+    from_groups(label, info, errhandler, |mpi, tag| Ok(mpi.create_group(CommId::WORLD, &group.get()?, tag)?))
+}
+
+pub fn intercomm_create_from_groups(
+    local: GroupHandle,
+    leader: i32,
+    remote: GroupHandle,
+    remote_leader: i32,
+    label: Text,
+    info: Info,
+    errhandler: Errhandler,
+) -> Result<Comm> {
+    from_groups(label, info, errhandler, |mpi, tag| {
+        if remote == GroupHandle::EMPTY {
+            return Ok(None);
+        }
+        let local = local.get()?;
+        // The remote group counts only at the leader.
+        let mut bridge = (CommId::WORLD, 0);
+        if local.rank_of(mpi.me()) == Some(leader as u32) {
+            let rank = remote.get()?.translate(remote_leader, mpi.comm_group(CommId::WORLD)?)?;
+            bridge.1 = rank.expect("every process is in MPI_COMM_WORLD") as i32;
+        }
+        let Some(side) = mpi.create_group(CommId::WORLD, &local, tag)? else { return Ok(None) };
+        let joined = mpi.intercomm_create(side, leader, bridge, tag);
+        mpi.free_comm(side)?;
+        Ok(Some(joined?))
     })
 }
 

@@ -103,7 +103,7 @@ pub fn abi_get_version(abi: &Dialect) -> Result<(i32, i32)> {
 
 pub fn abi_get_info(abi: &Dialect) -> Result<Info> {
     let sizes = ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"].map(|key| (key, size_of::<i64>().to_string()));
-    abi.version.map_or(Ok(Info::NULL), |_| new_info(sizes))
+    if abi.is_standard() { new_info(sizes) } else { Ok(Info::NULL) }
 }
 
 pub(super) fn memory_kinds() -> (&'static str, String) {
@@ -111,18 +111,18 @@ pub(super) fn memory_kinds() -> (&'static str, String) {
 }
 
 /// What `MPI_INFO_ENV` holds. A value that is unknown or too long is left out.
-pub(super) fn description() -> Pairs {
+pub(super) fn description(with_job: bool) -> Pairs {
     let mut words = std::env::args_os().map(OsString::into_vec);
     let (kinds_key, kinds) = memory_kinds();
     let level = STARTED.get().map(|started| format!("MPI_THREAD_{:?}", THREAD_LEVELS[started.1].1).to_uppercase());
     let pairs = [
         ("command", words.next()),
         ("argv", Some(words.collect::<Vec<_>>().join(&b' '))),
-        ("maxprocs", job().map(|job| job.size().to_string().into())),
+        ("maxprocs", job().filter(|_| with_job).map(|job| job.size().to_string().into())),
         ("host", Some(dunlin_job::processor_name().into())),
         ("arch", Some(std::env::consts::ARCH.into())),
         ("wdir", std::env::current_dir().ok().map(|folder| folder.into_os_string().into_vec())),
-        ("thread_level", level.map(Vec::from)),
+        ("thread_level", level.filter(|_| with_job).map(Vec::from)),
         ("mpi_initial_errhandler", Some("mpi_errors_are_fatal".into())),
         (kinds_key, Some(kinds.into())),
     ];

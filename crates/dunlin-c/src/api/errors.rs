@@ -7,7 +7,6 @@ use crate::fault::{Result, fault, invoke};
 use crate::objects::codes;
 use crate::objects::comms::state_of;
 use crate::objects::handlers::Handler;
-use crate::objects::table::lock;
 
 pub use comm_set_errhandler as errhandler_set;
 pub use {comm_create_errhandler as errhandler_create, comm_get_errhandler as errhandler_get};
@@ -18,8 +17,7 @@ pub fn comm_create_errhandler(function: Callback) -> Result<Errhandler> {
 }
 
 pub fn comm_set_errhandler(comm: Comm, errhandler: Errhandler) -> Result<()> {
-    let state = state_of(comm)?;
-    *lock(&state.handler) = Handler::new(errhandler)?;
+    state_of(comm)?.set_handler(Handler::new(errhandler)?);
     Ok(())
 }
 

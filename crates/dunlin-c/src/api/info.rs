@@ -1,5 +1,6 @@
 //! Info objects. They work before `MPI_Init` and after `MPI_Finalize`.
 
+use super::environment::description;
 use crate::args::{Address, Handle, Info, Text, length};
 use crate::constants::{mpich, standard};
 use crate::fault::{Result, fault};
@@ -16,7 +17,7 @@ pub(super) fn new_info<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -
 }
 
 fn with_pairs<T>(info: Info, read: impl FnOnce(&Pairs) -> T) -> Result<T> {
-    Ok(if info == Info::ENV { read(&super::environment::description()) } else { read(&lock(&*INFOS.get(info)?)) })
+    Ok(if info == Info::ENV { read(&description(true)) } else { read(&lock(&*INFOS.get(info)?)) })
 }
 
 fn value_of(info: Info, key: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -46,8 +47,9 @@ pub fn info_create() -> Result<Info> {
     new_info([])
 }
 
+/// Gives the same answer before and after `MPI_Init`, so it lacks what only the job knows.
 pub fn info_create_env(_argc: i32, _argv: Address) -> Result<Info> {
-    info_dup(Info::ENV)
+    INFOS.insert(Mutex::new(description(false)))
 }
 
 pub fn info_dup(info: Info) -> Result<Info> {

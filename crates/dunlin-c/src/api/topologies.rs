@@ -1,8 +1,8 @@
 //! Virtual topologies.
 
 use super::communicators::derive;
-use super::{comm_rank, comm_size, enter};
-use crate::abi::Family;
+use super::{comm_free, comm_rank, comm_size, enter};
+use crate::abi::{Dialect, Family};
 use crate::args::{Array, Comm, Constant, Handle, Info, length};
 use crate::constants::standard;
 use crate::fault::{Result, fault};
@@ -73,9 +73,14 @@ pub fn cart_map(comm: Comm, ndims: i32, dims: Ints, periods: Ints) -> Result<Opt
     Ok(enter()?.cart_map(comm.id()?, &grid, true)?)
 }
 
-pub fn cart_sub(comm: Comm, remain: Ints) -> Result<Comm> {
+pub fn cart_sub(abi: &Dialect, comm: Comm, remain: Ints) -> Result<Comm> {
     let remain = remain.read(cartdim_get(comm)?)?;
-    derive(comm, Info::NULL, |mpi, id| Ok(mpi.cart_sub(id, remain)?))
+    let mut slice = derive(comm, Info::NULL, |mpi, id| Ok(mpi.cart_sub(id, remain)?))?;
+    // The standard does not say who gets a grid of no dimensions. Programs for MPICH's ABI expect only rank 0 to.
+    if !abi.is_standard() && remain.iter().all(|&kept| kept == 0) && comm_rank(comm)? != 0 {
+        comm_free(&mut slice)?;
+    }
+    Ok(slice)
 }
 
 pub fn cartdim_get(comm: Comm) -> Result<usize> {

@@ -12,7 +12,7 @@ use crate::abi::Dialect;
 pub use array::{Array, Counts, HandleSlice, Handles, Text, UNWEIGHTED, WEIGHTS_EMPTY, length};
 pub use handle::*;
 pub use predefined::PredefinedTypes;
-pub use scalar::{Address, Callback, Choice, Constant};
+pub use scalar::{Address, Callback, Choice, Constant, is_special};
 pub use status::{Field, StatusArg, StatusPlace};
 
 pub trait FromC<Raw> {

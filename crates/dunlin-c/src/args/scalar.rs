@@ -94,6 +94,12 @@ impl Choice {
 /// A result that is a constant, by its canonical value.
 pub struct Constant(pub Family, pub i32);
 
+/// Whether a pointer is null or could be a sentinel. Every ABI has those within two of zero.
+#[inline(always)]
+pub fn is_special(start: *mut u8) -> bool {
+    start.addr().wrapping_add(2) <= 4
+}
+
 /// A buffer, or any other pointer of the program's.
 #[derive(Clone, Copy)]
 pub struct Address {
@@ -103,12 +109,6 @@ pub struct Address {
 }
 
 impl Address {
-    /// Whether it is null or could be a sentinel. Every ABI has those within two of zero.
-    #[inline(always)]
-    pub fn is_special(self) -> bool {
-        self.start.addr().wrapping_add(2) <= 4
-    }
-
     #[inline(always)]
     pub fn is_in_place(self) -> bool {
         self.start.addr() == self.abi.in_place

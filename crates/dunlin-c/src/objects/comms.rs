@@ -3,6 +3,7 @@
 use super::attributes::Attributes;
 use super::handlers::Handler;
 use super::table::lock;
+use crate::abi::Dialect;
 use crate::api::enter;
 use crate::args::{Comm, Handle};
 use crate::fault::Result;
@@ -18,13 +19,19 @@ pub struct CommState {
     pub freed: AtomicBool,
     /// A bit for each assertion that the program has made through info hints.
     pub assertions: AtomicU8,
-    pub handler: Mutex<Handler>,
+    handler: Mutex<Handler>,
+    handler_was_set: AtomicBool,
     pub attributes: Attributes,
 }
 
 impl CommState {
     pub fn handler(&self) -> Handler {
         lock(&self.handler).clone()
+    }
+
+    pub fn set_handler(&self, handler: Handler) {
+        *lock(&self.handler) = handler;
+        self.handler_was_set.store(true, Relaxed);
     }
 }
 
@@ -59,7 +66,14 @@ impl Comm {
 /// Records a communicator that the engine has made.
 pub fn register(id: CommId, handler: Handler) -> Arc<CommState> {
     let (handler, attributes) = (Mutex::new(handler), Attributes::default());
-    let state = Arc::new(CommState { comm: id.into(), freed: false.into(), assertions: 0.into(), handler, attributes });
+    let state = Arc::new(CommState {
+        comm: id.into(),
+        freed: false.into(),
+        assertions: 0.into(),
+        handler,
+        handler_was_set: false.into(),
+        attributes,
+    });
     let mut states = lock(&STATES);
     if states.len() <= id.index() {
         states.resize(id.index() + 1, None);
@@ -78,9 +92,11 @@ pub fn state_of(comm: Comm) -> Result<Arc<CommState>> {
 }
 
 /// Who hears of an error in a call on `named`, or in an operation that was started on `started_on`.
-pub fn handler_for(named: Comm, started_on: Option<Comm>) -> (Comm, Handler) {
+pub fn handler_for(abi: &Dialect, named: Comm, started_on: Option<Comm>) -> (Comm, Handler) {
     let named = || find(named).filter(|state| !state.freed.load(Relaxed));
-    match started_on.and_then(find).or_else(named).or_else(|| find(Comm::SELF)) {
+    // Before MPI 4.0 such errors went to MPI_COMM_WORLD, and programs for MPICH's ABI still count on that.
+    let own = || find(Comm::SELF).filter(|state| abi.is_standard() || state.handler_was_set.load(Relaxed));
+    match started_on.and_then(find).or_else(named).or_else(own).or_else(|| find(Comm::WORLD)) {
         Some(state) if dunlin_engine::stage() == Stage::Running => (state.comm, state.handler()),
         _ => (Comm::SELF, Handler::FATAL),
     }

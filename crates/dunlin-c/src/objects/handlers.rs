@@ -7,6 +7,7 @@ use crate::fault::Result;
 static FUNCTIONS: Table<Errhandler, Callback> = Table::new();
 
 /// A reference to an error handler, which keeps its handle valid after the program frees it.
+#[derive(Debug)]
 pub struct Handler(Errhandler);
 
 /// What a handler does.

@@ -3,7 +3,7 @@
 use super::attributes::Attributes;
 use super::table::{Table, lock};
 use crate::api::check_running;
-use crate::args::{Address, TypeHandle};
+use crate::args::{Address, Handle, TypeHandle, is_special};
 use crate::fault::{Fault, Result, fault};
 use dunlin_data::{Buffer, Constructor, Datatype, Named};
 use std::collections::BTreeMap;
@@ -40,7 +40,12 @@ impl Widths {
 
 impl TypeObject {
     fn new(datatype: Datatype, widths: Widths, committed: bool) -> Self {
-        let name = Mutex::new(datatype.as_named().map_or("", Named::name).into());
+        let name = match datatype.as_named() {
+            // The standard defines this name, and makes the other its synonym.
+            Some(Named::CFloatComplex) => "MPI_C_COMPLEX",
+            named => named.map_or("", Named::name),
+        };
+        let name = Mutex::new(name.into());
         Self { datatype, widths, committed: committed.into(), name, attributes: Attributes::default() }
     }
 
@@ -128,40 +133,35 @@ const SAFE_COUNTS: u64 = 1 << 55;
 #[inline(always)]
 pub fn buffer(address: Address, count: i64, datatype: TypeHandle) -> Result<Buffer> {
     match datatype.dense_size() {
-        Some(size) if (count as u64) < SAFE_COUNTS && !address.is_special() => {
+        Some(size) if (count as u64) < SAFE_COUNTS && !is_special(address.start) => {
             Ok(Buffer::contiguous(address.start, count as usize * size))
         }
-        _ => any_buffer(address, count, datatype),
+        // Passing the address whole would put it on the stack on the fast path too.
+        _ => any_buffer(address.start, count, datatype, address.name, address.is_in_place()),
     }
 }
 
 #[inline(never)]
-fn any_buffer(address: Address, count: i64, datatype: TypeHandle) -> Result<Buffer> {
+fn any_buffer(start: *mut u8, count: i64, datatype: TypeHandle, name: &'static str, in_place: bool) -> Result<Buffer> {
     let items = item_count(count)?;
-    let datatype = datatype.committed()?;
-    if items > 0 {
-        check_address(address, datatype)?;
+    // Programs pass no type where there is no data.
+    if items == 0 && datatype == TypeHandle::NULL {
+        return Ok(Buffer::contiguous(start, 0));
     }
-    Ok(Buffer::new(address.start, items, datatype)?)
+    let datatype = datatype.committed()?;
+    // Null is `MPI_BOTTOM`, which suits a type made of addresses.
+    if !is_special(start) || items == 0 || datatype.size() == 0 || (start.is_null() && datatype.true_lb() != 0) {
+        Ok(Buffer::new(start, items, datatype)?)
+    } else if in_place {
+        Err(fault!(Buffer, "{name} cannot be MPI_IN_PLACE here"))
+    } else {
+        Err(fault!(Buffer, "{name} is {start:p}, which is not the address of any data"))
+    }
 }
 
 #[inline(always)]
 pub fn item_count(count: i64) -> Result<usize> {
     usize::try_from(count).map_err(|_| fault!(Count, "count {count} is negative"))
-}
-
-/// Checks that items of `datatype` can be at `address`. Null is `MPI_BOTTOM`, which suits a type made of addresses.
-#[inline]
-pub fn check_address(address: Address, datatype: &Datatype) -> Result<()> {
-    let name = address.name;
-    if !address.is_special() || datatype.size() == 0 || (address.start.is_null() && datatype.true_lb() != 0) {
-        Ok(())
-    } else if address.is_in_place() {
-        Err(fault!(Buffer, "{name} cannot be MPI_IN_PLACE here"))
-    } else {
-        let start = address.start;
-        Err(fault!(Buffer, "{name} is {start:p}, which is not the address of any data"))
-    }
 }
 
 /// Refuses to read and write the same memory in one call, as far as that is cheap to see.
