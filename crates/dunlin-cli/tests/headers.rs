@@ -48,7 +48,7 @@ impl Headers {
         let named = std::env::var_os("MPICH_INCLUDE").map(PathBuf::from);
         let Some(folder) = named.or_else(|| Some(cached()).filter(|folder| folder.exists())) else {
             // The test harness hides only what goes through `eprintln!`.
-            writeln!(std::io::stderr(), "skipped: set MPICH_INCLUDE to the folder with MPICH's mpi.h").unwrap();
+            std::io::stderr().write_all(b"skipped: set MPICH_INCLUDE to the folder with MPICH's mpi.h\n").unwrap();
             return Vec::new();
         };
         let mpich = |abi| Self { folder: folder.clone(), abi, scratch: TempDir::new().unwrap() };
