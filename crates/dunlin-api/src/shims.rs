@@ -34,10 +34,19 @@ pub fn rust_constants() -> String {
 /// A function for each entry point, generic over the ABI.
 pub fn rust_shims() -> String {
     let shim = |function: &Function| {
-        let (name, signature, body) = (&function.name, signature(function, "A::Handle"), shim_body(function));
+        let (name, signature) = (&function.name, signature(function, "A::Handle"));
         // The two exported names jump to one copy. An unsupported function is shorter than the jump.
         let inline = if function.is_supported() { "never" } else { "always" };
-        format!("#[inline({inline})]\npub unsafe extern \"C-unwind\" fn {name}<A: Abi>{signature} {{\n{body}\n}}\n")
+        let define = |name: &str, body: String| {
+            format!("#[inline({inline})]\npub unsafe extern \"C-unwind\" fn {name}<A: Abi>{signature} {{\n{body}\n}}\n")
+        };
+        if !function.has("+quick") || matches!(function.form, Form::Persistent) {
+            return define(name, shim_body(function, body_call(function, "api")));
+        }
+        let (quick, arguments) = (body_call(function, "api::quick"), names(function));
+        let outcome = format!("match {quick} {{ Some(it) => it, None => return {name}_general::<A>({arguments}) }}");
+        define(name, shim_body(function, outcome))
+            + &define(&format!("{name}_general"), shim_body(function, body_call(function, "api")))
     };
     functions().iter().map(shim).collect()
 }
@@ -52,7 +61,7 @@ pub fn rust_exports(abi: Abi) -> String {
         format!("#[doc(hidden)]\n#[macro_export]\nmacro_rules! export_{}_functions {{ () => {{\n", abi.name());
     for function in functions().iter().filter(|function| function.is_in(abi)) {
         let (name, signature) = (&function.name, signature(function, handle));
-        let arguments = list(function.arguments.iter().map(|argument| argument.name.to_owned()));
+        let arguments = names(function);
         for prefix in ["MPI_", "PMPI_"] {
             text += &format!(
                 "#[unsafe(no_mangle)] pub unsafe extern \"C-unwind\" fn {prefix}{name}{signature} \
@@ -65,6 +74,10 @@ pub fn rust_exports(abi: Abi) -> String {
 
 fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
+}
+
+fn names(function: &Function) -> String {
+    list(function.arguments.iter().map(|argument| argument.name.to_owned()))
 }
 
 fn signature(function: &Function, handle: &'static str) -> String {
@@ -102,7 +115,7 @@ fn site(function: &Function) -> String {
     format!("A::DIALECT, \"MPI_{}\", {comm}", function.name)
 }
 
-fn body_call(function: &Function) -> String {
+fn body_call(function: &Function, module: &str) -> String {
     let mut arguments = Vec::new();
     let mut given: Vec<_> = function.arguments.iter().filter(|a| a.direction != Direction::Out || is_view(a)).collect();
     if function.has("+abi") {
@@ -127,17 +140,18 @@ fn body_call(function: &Function) -> String {
         Direction::InOut if !is_view(argument) => format!("&mut new_{}", argument.name),
         _ => converted(argument.name, argument.name),
     }));
-    format!("api::{}({})", body.to_lowercase(), arguments.join(", "))
+    format!("{module}::{}({})", body.to_lowercase(), arguments.join(", "))
 }
 
-fn shim_body(function: &Function) -> String {
+/// `call` is the expression that does the work.
+fn shim_body(function: &Function, call: String) -> String {
     let site = site(function);
     if function.name.starts_with("T_") && !function.is_supported() {
         return "A::DIALECT.tool_unsupported".to_owned();
     } else if !function.is_supported() {
         return format!("unsupported({site})");
     } else if function.result.is_some() {
-        return format!("{}.to_c(A::DIALECT)", body_call(function));
+        return format!("{call}.to_c(A::DIALECT)");
     }
     let mut text = String::new();
     let (outputs, updated) = (|| scalars(function, Direction::Out), || scalars(function, Direction::InOut));
@@ -147,7 +161,7 @@ fn shim_body(function: &Function) -> String {
     text.extend(
         updated().map(|a| format!("let mut new_{} = {};\n", a.name, converted(&format!("*{}", a.name), a.name))),
     );
-    text += &format!("let outcome = {};\n", body_call(function));
+    text += &format!("let outcome = {call};\n");
     // A failed wait still frees its request. A cancel must not store, since another thread may be waiting on it.
     let updated = || updated().filter(|_| function.name != "Cancel");
     text.extend(updated().map(|Argument { name, .. }| format!("*{name} = new_{name}.to_c(A::DIALECT);\n")));

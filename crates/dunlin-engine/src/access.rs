@@ -3,6 +3,7 @@
 use crate::{CommId, Engine, Result, error};
 use dunlin_job::{Job, Settings};
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU8, Ordering};
@@ -99,16 +100,41 @@ pub unsafe fn finalize() -> Result<()> {
 /// inside [`Mpi::unlocked`].
 #[inline(always)]
 pub unsafe fn enter() -> Result<Mpi> {
+    // SAFETY: the caller's promise.
+    unsafe { try_enter() }.ok_or_else(not_running)
+}
+
+/// [`enter`], without the reason for a failure.
+///
+/// # Safety
+/// As for [`enter`].
+#[inline(always)]
+pub unsafe fn try_enter() -> Option<Mpi> {
     match STATE.load(Ordering::Acquire) {
-        EXCLUSIVE => Ok(Mpi { lock: None }),
-        SHARED => Ok(Mpi { lock: Some(lock_out_of_line()) }),
-        _ => Err(not_running()),
+        EXCLUSIVE => Some(Mpi::new(false)),
+        SHARED => {
+            lock_engine();
+            Some(Mpi::new(true))
+        }
+        _ => None,
     }
 }
 
+/// Access for a thread that holds the lock.
+fn locked() -> Mpi {
+    Mpi::new(false)
+}
+
 #[inline(never)]
-fn lock_out_of_line() -> MutexGuard<'static, ()> {
-    lock()
+fn lock_engine() {
+    let guard = lock();
+    locked().waiters.guard = Some(guard);
+}
+
+#[inline(never)]
+fn unlock_engine() {
+    locked().announce();
+    drop(locked().waiters.guard.take());
 }
 
 #[cold]
@@ -126,39 +152,43 @@ pub struct Waiters {
     followers: u32,
     /// [`Engine::events`] when they were last told.
     announced: u64,
+    /// It is kept here so that an [`Mpi`] fits in a register.
+    guard: Option<MutexGuard<'static, ()>>,
 }
 
 /// Access to the engine.
 pub struct Mpi {
-    lock: Option<MutexGuard<'static, ()>>,
+    shared: bool,
+    _stays_on_its_thread: PhantomData<*mut ()>,
 }
 
 impl Mpi {
+    #[inline(always)]
+    fn new(shared: bool) -> Self {
+        Self { shared, _stays_on_its_thread: PhantomData }
+    }
+
     /// Whether other threads may want the engine.
     #[inline]
     pub(crate) fn is_shared(&self) -> bool {
-        self.lock.is_some()
+        self.shared
     }
 
     /// Runs `work`, which may [`enter`] again, without holding the engine.
     #[inline]
     pub fn unlocked<T>(&mut self, work: impl FnOnce() -> T) -> T {
         let (shared, label) = (self.is_shared(), std::mem::take(&mut self.label));
-        if let Some(lock) = self.lock.take() {
-            self.unlock(lock);
+        // The guard must not unlock again if `work` unwinds.
+        if std::mem::take(&mut self.shared) {
+            unlock_engine();
         }
         let result = work();
         if shared {
-            self.lock = Some(lock_out_of_line());
+            lock_engine();
+            self.shared = true;
         }
         self.label = label;
         result
-    }
-
-    #[inline(never)]
-    fn unlock(&mut self, lock: MutexGuard<'static, ()>) {
-        self.announce();
-        drop(lock);
     }
 
     /// Wakes the other waiting threads if anything that they could be waiting for has happened.
@@ -179,7 +209,9 @@ impl Mpi {
         self.announce();
         self.waiters.followers += 1;
         let label = std::mem::take(&mut self.label);
-        self.lock = self.lock.take().map(|lock| FOLLOWERS.wait(lock).unwrap_or_else(PoisonError::into_inner));
+        let guard = self.waiters.guard.take().expect("only threads that share the engine follow");
+        let guard = FOLLOWERS.wait(guard).unwrap_or_else(PoisonError::into_inner);
+        self.waiters.guard = Some(guard);
         self.label = label;
         self.waiters.followers -= 1;
     }
@@ -188,8 +220,8 @@ impl Mpi {
 impl Drop for Mpi {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(lock) = self.lock.take() {
-            Mpi { lock: None }.unlock(lock);
+        if self.shared {
+            unlock_engine();
         }
     }
 }

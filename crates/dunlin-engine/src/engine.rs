@@ -76,9 +76,9 @@ impl Engine {
             (CommId::SELF, "MPI_COMM_SELF", Group::range(me, 1)),
         ] {
             let comm = Comm::predefined(&engine, id, name, group);
-            assert_eq!(engine.comms.insert_with(|| comm), id.0);
+            assert_eq!(engine.comms.insert(comm), id.0);
         }
-        engine.requests.insert_with(Request::always_complete);
+        engine.requests.insert(Request::always_complete());
         Ok(engine)
     }
 

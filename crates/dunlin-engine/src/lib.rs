@@ -5,6 +5,9 @@
 //!
 //! A function that takes a buffer is `unsafe`: the memory must stay valid, and as MPI requires untouched, until the
 //! operation completes.
+//!
+//! A `try_` function is a short way for the common case: contiguous bytes and good arguments. When it gives `None` it
+//! has changed nothing, and the caller takes the general way, which also explains errors.
 
 mod access;
 mod collective;
@@ -21,8 +24,8 @@ mod slab;
 mod span;
 pub mod topology;
 
-pub use access::{Mpi, Stage, ThreadLevel, enter, finalize, init, job, stage};
-pub use collective::{CollectiveCall, Data, Reduction, Roles, RootArg, UserOp};
+pub use access::{Mpi, Stage, ThreadLevel, enter, finalize, init, job, stage, try_enter};
+pub use collective::{CollectiveCall, Data, PlainCall, Reduction, Roles, RootArg, UserOp};
 pub use comm::CommId;
 pub use dunlin_coll::Collective;
 pub use dunlin_transport::Peer;

@@ -1,6 +1,6 @@
 //! Making progress, and what to do when there is none to make: spin, give up the core, or sleep.
 
-use crate::{Engine, Mpi};
+use crate::{Engine, Mpi, ThreadLevel};
 use dunlin_transport::{Peer, Sleep};
 use std::time::{Duration, Instant};
 
@@ -31,6 +31,35 @@ impl Engine {
     #[inline(always)]
     fn has_chores(&self) -> bool {
         !self.backlog.is_empty() | !self.fetchable.is_empty() | self.collectives.has_ready()
+    }
+
+    /// Waits briefly for a frame from `peer` alone, unless other work could be held up. `posted` is how many of the
+    /// posted receives are the caller's. Others' frames stay in their rings, from where they can later be taken
+    /// straight to their place.
+    #[inline(always)]
+    pub(crate) fn linger(&mut self, peer: Peer, posted: usize) -> bool {
+        self.transport.has_frame(peer) || (!self.has_chores() && self.posted.len() <= posted && self.watch_ring(peer))
+    }
+
+    #[inline(never)]
+    fn watch_ring(&mut self, peer: Peer) -> bool {
+        // Other threads are locked out meanwhile.
+        let shared = self.thread_level() == ThreadLevel::Multiple;
+        let looks = match (self.crowded, shared) {
+            (false, false) => LINGER_SPINS,
+            (false, true) => LINGER_SPINS / 8,
+            (true, false) => LINGER_YIELDS,
+            (true, true) => 0,
+        };
+        for _ in 0..looks {
+            if self.crowded {
+                std::thread::yield_now();
+            }
+            if self.transport.has_frame(peer) {
+                return true;
+            }
+        }
+        false
     }
 
     /// A step for messages alone, which never calls the program. It says whether there was anything to do.
@@ -101,27 +130,6 @@ impl Mpi {
             self.fruitless_polls = 0;
             self.unlocked(std::thread::yield_now);
         }
-    }
-
-    /// Waits briefly for a frame from `peer` alone, unless other work could be held up. `posted` is how many of the
-    /// posted receives are the caller's. Others' frames stay in their rings, from where they can later be taken
-    /// straight to their place.
-    #[inline(always)]
-    pub(crate) fn linger(&mut self, peer: Peer, posted: usize) -> bool {
-        if self.has_chores() || self.posted.len() > posted {
-            return false;
-        }
-        let (shared, crowded) = (self.is_shared(), self.crowded);
-        let transport = &mut self.transport;
-        if crowded {
-            let yields = if shared { 0 } else { LINGER_YIELDS };
-            return transport.has_frame(peer)
-                || (0..yields).any(|_| {
-                    std::thread::yield_now();
-                    transport.has_frame(peer)
-                });
-        }
-        (0..if shared { LINGER_SPINS / 8 } else { LINGER_SPINS }).any(|_| transport.has_frame(peer))
     }
 
     #[inline(always)]

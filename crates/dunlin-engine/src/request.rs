@@ -87,7 +87,7 @@ pub struct Request {
     pub comm: CommId,
     pub owner: Owner,
     pub label: Label,
-    /// A receive's pattern, and then its message's envelope.
+    /// The message's envelope.
     pub key: Key,
     pub span: Span,
     /// The bytes to move, and how many have been.
@@ -106,6 +106,17 @@ impl Request {
 
     pub fn always_complete() -> Self {
         Self { pending: 0, ..Self::new(CommId::SELF, Owner::Caller, Label::NONE, Span::EMPTY, Work::Other) }
+    }
+
+    /// Overwrites a discarded request, which has nothing to drop.
+    #[inline(always)]
+    pub fn renew(&mut self, request: Self) {
+        std::mem::forget(std::mem::replace(self, request));
+    }
+
+    #[inline(never)]
+    fn clear(&mut self) {
+        (self.span, self.work) = (Span::EMPTY, Work::Other);
     }
 
     #[inline(always)]
@@ -128,7 +139,7 @@ impl Engine {
     /// Refuses a new request of the program's when it holds too many.
     #[inline(always)]
     pub(crate) fn check_request_room(&self) -> Result<()> {
-        match self.requests.len() < MAX_REQUESTS {
+        match self.requests.has_room(MAX_REQUESTS) {
             true => Ok(()),
             false => Err(error!(NoMem, "this rank already has {MAX_REQUESTS} requests, which is the limit")),
         }
@@ -140,16 +151,23 @@ impl Engine {
         if let Owner::Parent(parent) = owner {
             self.requests[parent].pending += 1;
         }
-        RequestId(self.requests.insert_with(|| Request::new(comm, owner, self.label, span, work)))
+        let request = Request::new(comm, owner, self.label, span, work);
+        RequestId(match self.requests.reuse() {
+            Some((id, vacant)) => {
+                vacant.renew(request);
+                id
+            }
+            None => self.requests.insert(request),
+        })
     }
 
     /// Removes the request, and returns its error.
     #[inline(always)]
     pub(crate) fn discard(&mut self, id: RequestId) -> Option<Error> {
-        let Request { comm, error, work, .. } = self.requests.remove(id.0);
-        // Keeps the call to the drop code off the path of messages.
-        if !matches!(work, Work::Collective(_) | Work::Persistent(..)) {
-            std::mem::forget(work);
+        let request = self.requests.vacate(id.0);
+        let (comm, error) = (request.comm, request.error.take());
+        if request.span.has_shape() || matches!(request.work, Work::Collective(Some(_)) | Work::Persistent(..)) {
+            request.clear();
         }
         self.release_comm(comm);
         error
@@ -298,12 +316,37 @@ impl Mpi {
 
     #[inline(never)]
     fn block_on_request(&mut self, id: RequestId) {
+        if self.collectives.is_only_ready(id) {
+            return self.attend(id);
+        }
         self.block_on(false, |engine| engine.requests.get(id.0).is_none_or(|request| request.pending == 0));
+    }
+
+    /// The short way of [`Self::wait`], for a receive. `None` leaves the request to that.
+    #[inline(always)]
+    pub fn try_wait(&mut self, id: RequestId) -> Option<Status> {
+        let mut request = self.requests.get(id.0).filter(|request| request.owner == Owner::Caller)?;
+        if let Work::Posted(_) = request.work {
+            self.block_on_request(id);
+            request = self.requests.get(id.0)?;
+        }
+        let succeeded = matches!(request, Request { work: Work::Matched, pending: 0, error: None, .. });
+        let status = succeeded.then(|| Status::of_message(request.key, request.total))?;
+        self.discard(id);
+        Some(status)
     }
 
     /// Waits for the request and retires it. The operation's own error is in the status.
     #[inline(always)]
     pub fn wait(&mut self, id: RequestId) -> Result<Status> {
+        match self.try_wait(id) {
+            Some(status) => Ok(status),
+            None => self.wait_for_any(id),
+        }
+    }
+
+    #[inline(never)]
+    fn wait_for_any(&mut self, id: RequestId) -> Result<Status> {
         self.wait_for(id)?;
         Ok(self.retire(id))
     }

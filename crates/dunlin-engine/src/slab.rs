@@ -2,68 +2,92 @@
 
 const GENERATION_BITS: u32 = 5;
 
+/// Is no id, since no table reaches its index.
+const NONE: u32 = u32::MAX;
+
 struct Entry<T> {
+    /// `NONE` while the entry is vacant. Its value then stays until the entry is reused.
     id: u32,
-    value: Option<T>,
+    /// The id that follows this entry's in the chain of vacant ones.
+    next: u32,
+    value: T,
 }
 
 /// Ids have `INDEX_BITS` low bits of index, and five of generation. The first ids given are 0, 1, 2 and so on.
 pub struct Slab<T, const INDEX_BITS: u32> {
     entries: Vec<Entry<T>>,
-    /// The next ids of the vacant entries.
-    vacant: Vec<u32>,
+    /// The next id to give, unless the table has to grow.
+    vacant: u32,
 }
 
 impl<T, const INDEX_BITS: u32> Slab<T, INDEX_BITS> {
-    pub const CAPACITY: usize = 1 << INDEX_BITS;
+    pub const CAPACITY: usize = (1 << INDEX_BITS) - 1;
 
     pub const fn new() -> Self {
-        Self { entries: Vec::new(), vacant: Vec::new() }
+        Self { entries: Vec::new(), vacant: NONE }
     }
 
     #[inline]
     pub const fn index(id: u32) -> usize {
-        id as usize % Self::CAPACITY
+        id as usize & Self::CAPACITY
     }
 
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.entries.len() - self.vacant.len()
-    }
-
-    /// The table must not be full. The value is made last, so that it is built in place.
+    /// Whether the table can take another value without growing past `limit`.
     #[inline(always)]
-    pub fn insert_with(&mut self, value: impl FnOnce() -> T) -> u32 {
-        let id = self.vacant.pop().unwrap_or_else(|| self.grow());
-        let entry = &mut self.entries[Self::index(id)];
-        entry.id = id;
-        // A vacant entry has nothing to drop.
-        std::mem::forget(entry.value.replace(value()));
-        id
+    pub fn has_room(&self, limit: usize) -> bool {
+        self.vacant != NONE || self.entries.len() < limit
     }
 
-    #[cold]
-    fn grow(&mut self) -> u32 {
+    /// Takes a vacant entry, with the value that was left in it.
+    #[inline(always)]
+    pub fn reuse(&mut self) -> Option<(u32, &mut T)> {
+        let entry = self.entries.get_mut(Self::index(self.vacant))?;
+        entry.id = std::mem::replace(&mut self.vacant, entry.next);
+        Some((entry.id, &mut entry.value))
+    }
+
+    /// The table must not be full.
+    pub fn insert(&mut self, value: T) -> u32 {
+        if let Some((id, old)) = self.reuse() {
+            *old = value;
+            return id;
+        }
         assert!(self.entries.len() < Self::CAPACITY, "more than {} objects of one kind", Self::CAPACITY);
-        self.entries.push(Entry { id: 0, value: None });
-        self.entries.len() as u32 - 1
+        let id = self.entries.len() as u32;
+        self.entries.push(Entry { id, next: NONE, value });
+        id
     }
 
     #[inline(always)]
     pub fn get(&self, id: u32) -> Option<&T> {
-        self.entries.get(Self::index(id)).filter(|entry| entry.id == id)?.value.as_ref()
+        self.entries.get(Self::index(id)).filter(|entry| entry.id == id).map(|entry| &entry.value)
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, id: u32) -> Option<&mut T> {
-        self.entries.get_mut(Self::index(id)).filter(|entry| entry.id == id)?.value.as_mut()
+        self.entries.get_mut(Self::index(id)).filter(|entry| entry.id == id).map(|entry| &mut entry.value)
     }
 
-    /// `id` must be live.
     #[inline(always)]
-    pub fn remove(&mut self, id: u32) -> T {
-        self.vacant.push((id + (1 << INDEX_BITS)) % (1 << (INDEX_BITS + GENERATION_BITS)));
-        self.entries[Self::index(id)].value.take().expect("a live id")
+    pub fn live(&self, id: u32) -> &T {
+        debug_assert!(self.get(id).is_some());
+        &self.entries[Self::index(id)].value
+    }
+
+    #[inline(always)]
+    pub fn live_mut(&mut self, id: u32) -> &mut T {
+        debug_assert!(self.get(id).is_some());
+        &mut self.entries[Self::index(id)].value
+    }
+
+    /// Ends a live id, and gives its value for the caller to take from it what should not stay.
+    #[inline(always)]
+    pub fn vacate(&mut self, id: u32) -> &mut T {
+        debug_assert!(self.get(id).is_some());
+        let entry = &mut self.entries[Self::index(id)];
+        let successor = (id + (1 << INDEX_BITS)) % (1 << (INDEX_BITS + GENERATION_BITS));
+        (entry.id, entry.next) = (NONE, std::mem::replace(&mut self.vacant, successor));
+        &mut entry.value
     }
 }
 
@@ -101,14 +125,14 @@ macro_rules! slab_id {
 
             #[inline(always)]
             fn index(&self, id: $name) -> &$value {
-                self.get(id.0).expect("a live id")
+                self.live(id.0)
             }
         }
 
         impl std::ops::IndexMut<$name> for $table {
             #[inline(always)]
             fn index_mut(&mut self, id: $name) -> &mut $value {
-                self.get_mut(id.0).expect("a live id")
+                self.live_mut(id.0)
             }
         }
     };

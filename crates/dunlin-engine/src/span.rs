@@ -2,14 +2,27 @@
 
 use dunlin_coll::Side;
 use dunlin_data::{Buffer, Kernel, copy_bytes};
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ptr::null_mut;
 
 pub struct Span {
     /// The bytes themselves, unless the shape says otherwise.
     start: *mut u8,
     len: usize,
     /// Boxed, so that the plain case is small and has nothing to drop.
-    shape: Option<Box<Shape>>,
+    shape: ManuallyDrop<Option<Box<Shape>>>,
+}
+
+/// Written out, so that dropping a plain span is one test and not a call.
+impl Drop for Span {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn drop_shape(_: Box<Shape>) {}
+        if let Some(shape) = self.shape.take() {
+            drop_shape(shape);
+        }
+    }
 }
 
 enum Shape {
@@ -19,27 +32,48 @@ enum Shape {
     Typed(Buffer, usize),
     /// Spans one after another, each with the offset at which it ends.
     Pieces(Vec<(usize, Span)>),
-    /// Arriving bytes are reduced, and the result goes to `start`.
+    /// Only for receiving.
     Reduced(Operand),
 }
 
-/// What a message is reduced with.
+/// Where a message's bytes go.
+pub trait Sink {
+    /// Takes `len` bytes of the message, from the one at `offset`.
+    ///
+    /// # Safety
+    /// The sink's memory is valid for that range, and `from` holds that many bytes.
+    unsafe fn write(&self, offset: usize, from: *const u8, len: usize);
+}
+
+/// Reduces a message, which comes in whole elements, `with` other bytes.
 #[derive(Clone, Copy)]
 pub struct Operand {
     pub kernel: Kernel,
     pub incoming: Side,
     pub with: *const u8,
+    pub into: *mut u8,
 }
 
-impl Operand {
-    /// # Safety
-    /// `message`, and `with` and `into` from `offset`, are valid for `len` bytes of whole elements.
+impl Sink for Operand {
     #[inline(always)]
-    pub unsafe fn reduce(self, offset: usize, message: *const u8, into: *mut u8, len: usize) {
+    unsafe fn write(&self, offset: usize, from: *const u8, len: usize) {
         let with = self.with.wrapping_add(offset);
-        let (left, right) = if self.incoming == Side::Left { (message, with) } else { (with, message) };
+        let (left, right) = if self.incoming == Side::Left { (from, with) } else { (with, from) };
         // SAFETY: the caller's promise.
-        unsafe { self.kernel.apply(left, right, into.wrapping_add(offset), len) }
+        unsafe { self.kernel.apply(left, right, self.into.wrapping_add(offset), len) }
+    }
+}
+
+impl Sink for Span {
+    #[inline(always)]
+    unsafe fn write(&self, offset: usize, from: *const u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &*self.shape {
+                None => copy_bytes(from, self.start.wrapping_add(offset), len),
+                Some(shape) => shape.write(self.start, offset, from, len),
+            }
+        }
     }
 }
 
@@ -48,22 +82,22 @@ impl From<Buffer> for Span {
     fn from(buffer: Buffer) -> Self {
         match buffer.as_contiguous() {
             Some(start) => Self::plain(start, buffer.len()),
-            None => Self::shaped(buffer.len(), Shape::Typed(buffer, 0)),
+            None => Self::shaped(null_mut(), buffer.len(), Shape::Typed(buffer, 0)),
         }
     }
 }
 
 impl Span {
-    pub const EMPTY: Self = Self::plain(std::ptr::null_mut(), 0);
+    pub const EMPTY: Self = Self::plain(null_mut(), 0);
 
     #[inline(always)]
     pub const fn plain(start: *mut u8, len: usize) -> Self {
-        Self { start, len, shape: None }
+        Self { start, len, shape: ManuallyDrop::new(None) }
     }
 
     #[inline]
-    fn shaped(len: usize, shape: Shape) -> Self {
-        Self { start: std::ptr::null_mut(), len, shape: Some(Box::new(shape)) }
+    fn shaped(start: *mut u8, len: usize, shape: Shape) -> Self {
+        Self { start, len, shape: ManuallyDrop::new(Some(Box::new(shape))) }
     }
 
     #[inline(always)]
@@ -71,7 +105,7 @@ impl Span {
         debug_assert!(offset + len <= buffer.len());
         match buffer.as_contiguous() {
             Some(start) => Self::plain(start.wrapping_add(offset), len),
-            None => Self::shaped(len, Shape::Typed(buffer.clone(), offset)),
+            None => Self::shaped(null_mut(), len, Shape::Typed(buffer.clone(), offset)),
         }
     }
 
@@ -82,11 +116,11 @@ impl Span {
             (end, piece)
         };
         let pieces = pieces.map(with_end).collect();
-        Self::shaped(end, Shape::Pieces(pieces))
+        Self::shaped(null_mut(), end, Shape::Pieces(pieces))
     }
 
-    pub fn reduced(operand: Operand, into: *mut u8, len: usize) -> Self {
-        Self { start: into, len, shape: Some(Box::new(Shape::Reduced(operand))) }
+    pub fn reduced(operand: Operand, len: usize) -> Self {
+        Self::shaped(null_mut(), len, Shape::Reduced(operand))
     }
 
     /// A packed copy that does not depend on the original.
@@ -97,12 +131,17 @@ impl Span {
         let mut copy = Vec::with_capacity(self.len);
         // SAFETY: the caller's promise, and the vector has room.
         unsafe { self.read(0, copy.as_mut_ptr(), self.len) };
-        Self { start: copy.as_mut_ptr(), len: self.len, shape: Some(Box::new(Shape::Owned(copy))) }
+        Self::shaped(copy.as_mut_ptr(), self.len, Shape::Owned(copy))
     }
 
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    #[inline(always)]
+    pub fn has_shape(&self) -> bool {
+        self.shape.is_some()
     }
 
     /// The address of the bytes, if they lie in one piece and are taken as they are.
@@ -126,7 +165,7 @@ impl Span {
     pub unsafe fn read(&self, offset: usize, out: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            match &self.shape {
+            match &*self.shape {
                 None => copy_bytes(self.start.wrapping_add(offset), out, len),
                 Some(shape) => shape.read(self.start, offset, out, len),
             }
@@ -134,21 +173,8 @@ impl Span {
     }
 
     /// # Safety
-    /// The span can be written from `offset` for `len` bytes, and `from` holds that many.
-    #[inline(always)]
-    pub unsafe fn write(&self, offset: usize, from: *const u8, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match &self.shape {
-                None => copy_bytes(from, self.start.wrapping_add(offset), len),
-                Some(shape) => shape.write(self.start, offset, from, len),
-            }
-        }
-    }
-
-    /// # Safety
     /// This span can be read, and `to` written, for `len` bytes. They do not overlap.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn copy_to(&self, to: &Span, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
@@ -183,7 +209,8 @@ impl Shape {
         // SAFETY: as in `Span::read`.
         unsafe {
             match self {
-                Self::Owned(_) | Self::Reduced(_) => copy_bytes(start.add(offset), out, len),
+                Self::Owned(_) => copy_bytes(start.add(offset), out, len),
+                Self::Reduced(_) => unreachable!("a reduction is never sent from"),
                 Self::Typed(buffer, first) => buffer.pack(first + offset, out, len),
                 Self::Pieces(pieces) => {
                     overlaps(pieces, offset, len).for_each(|(piece, at, done, len)| piece.read(at, out.add(done), len))
@@ -198,7 +225,7 @@ impl Shape {
         unsafe {
             match self {
                 Self::Owned(_) => copy_bytes(from, start.add(offset), len),
-                Self::Reduced(operand) => operand.reduce(offset, from, start, len),
+                Self::Reduced(operand) => operand.write(offset, from, len),
                 Self::Typed(buffer, first) => buffer.unpack(first + offset, from, len),
                 Self::Pieces(pieces) => overlaps(pieces, offset, len)
                     .for_each(|(piece, at, done, len)| piece.write(at, from.add(done), len)),

@@ -11,7 +11,6 @@ use dunlin_engine::{Collective, CollectiveCall, Data, Mpi, Roles, RootArg};
 const NOTHING: Buffer = Buffer::contiguous(std::ptr::null_mut(), 0);
 
 /// A blocking call gives the null request.
-#[inline(always)]
 fn launch(mut mpi: Mpi, form: Form, call: CollectiveCall) -> Result<Request> {
     Ok(match form {
         // SAFETY: the buffers follow the roles, and the C caller promises that they are valid.
@@ -25,7 +24,6 @@ fn launch(mut mpi: Mpi, form: Form, call: CollectiveCall) -> Result<Request> {
     })
 }
 
-#[inline(always)]
 fn begin(comm: Comm, collective: Collective, root: RootArg, in_place: bool) -> Result<(Mpi, Roles)> {
     let mpi = enter()?;
     let roles = mpi.roles(comm.id()?, collective, root, in_place)?;
@@ -38,7 +36,6 @@ struct Even(Address, i64, TypeHandle);
 
 impl Even {
     /// The arguments are not looked at unless the side counts on this rank.
-    #[inline(always)]
     fn buffer(self, blocks: Option<usize>) -> Result<Buffer> {
         let (Self(address, count, datatype), Some(blocks)) = (self, blocks) else { return Ok(NOTHING) };
         match count.checked_mul(blocks as i64) {
@@ -48,7 +45,6 @@ impl Even {
     }
 }
 
-#[inline(always)]
 fn even_sides(roles: &Roles, send: Even, receive: Even) -> Result<(Buffer, Buffer)> {
     let (input, output) = (send.buffer(roles.send)?, receive.buffer(roles.receive)?);
     if send.0.start == receive.0.start && send.2 == receive.2 && !input.is_empty() && !output.is_empty() {
@@ -72,7 +68,6 @@ enum Types {
 
 impl Varied {
     /// Each block is shown to `inspect` on the way.
-    #[inline(always)]
     fn data(self, blocks: Option<usize>, mut inspect: impl FnMut(&Buffer) -> Result<()>) -> Result<Data> {
         let (Self(address, counts, places, types), Some(blocks)) = (self, blocks) else { return Ok(Data::default()) };
         let scale = match types {
@@ -98,12 +93,10 @@ impl Varied {
     }
 }
 
-#[inline(always)]
 fn is_scatter(collective: Collective) -> bool {
     matches!(collective, Collective::Scatter | Collective::Scatterv)
 }
 
-#[inline(always)]
 fn even(form: Form, collective: Collective, send: Even, receive: Even, root: RootArg, comm: Comm) -> Result<Request> {
     let in_place = if is_scatter(collective) { receive.0 } else { send.0 }.is_in_place();
     let (mpi, roles) = begin(comm, collective, root, in_place)?;
@@ -142,13 +135,11 @@ fn varied(form: Form, collective: Collective, send: Varied, receive: Varied, com
     launch(mpi, form, CollectiveCall { roles, send, receive, reduction: None })
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn barrier(form: Form, comm: Comm) -> Result<Request> {
     let (mpi, roles) = begin(comm, Collective::Barrier, RootArg::None, false)?;
     launch(mpi, form, CollectiveCall { roles, send: Data::default(), receive: Data::default(), reduction: None })
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn bcast(
     form: Form,
     data: Address,
@@ -174,7 +165,6 @@ macro_rules! root {
 
 macro_rules! even_collectives {
     ($($name:ident: $collective:ident $($root:ident)?,)*) => {$(
-        #[cfg_attr(not(debug_assertions), inline)]
         pub fn $name(
             form: Form, send: Address, send_count: i64, send_type: TypeHandle,
             receive: Address, count: i64, datatype: TypeHandle, $($root: RootArg,)? comm: Comm,
@@ -247,7 +237,6 @@ varied_exchanges! {
     neighbor_alltoallw: NeighborAlltoallv Each(Handles<TypeHandle>),
 }
 
-#[inline(always)]
 fn reduction(
     form: Form,
     collective: Collective,
@@ -268,8 +257,7 @@ fn reduction(
 }
 
 macro_rules! reductions {
-    ($(#[$inline:meta] $name:ident: $collective:ident $($root:ident)?,)*) => {$(
-        #[cfg_attr(not(debug_assertions), $inline)]
+    ($($name:ident: $collective:ident $($root:ident)?,)*) => {$(
         pub fn $name(
             form: Form, send: Address, receive: Address, count: i64, datatype: TypeHandle, op: OpHandle,
             $($root: RootArg,)? comm: Comm,
@@ -281,11 +269,11 @@ macro_rules! reductions {
 }
 
 reductions! {
-    #[inline(always)] reduce: Reduce root,
-    #[inline(always)] allreduce: Allreduce,
-    #[inline] scan: Scan,
-    #[inline] exscan: Exscan,
-    #[inline] reduce_scatter_block: ReduceScatterBlock,
+    reduce: Reduce root,
+    allreduce: Allreduce,
+    scan: Scan,
+    exscan: Exscan,
+    reduce_scatter_block: ReduceScatterBlock,
 }
 
 pub fn reduce_scatter(

@@ -58,6 +58,20 @@ impl Manner {
             *request = Request::NULL;
             return status.report(Status::EMPTY);
         }
+        if self != Self::GetStatus
+            && let Some(received) = request.bits().and_then(|bits| mpi.try_wait(RequestId::from_bits(bits)))
+        {
+            *request = Request::NULL;
+            return status.report(received);
+        }
+        let mut handle = *request;
+        let outcome = self.conclude_any(mpi, &mut handle, status);
+        *request = handle;
+        outcome
+    }
+
+    #[inline(never)]
+    fn conclude_any(self, mpi: &mut Mpi, request: &mut Request, status: StatusPlace) -> Result<()> {
         match request.state(mpi)? {
             RequestState::Inactive => return status.report_empty(),
             RequestState::Pending => mpi.wait_for(request.id()?)?,

@@ -21,6 +21,7 @@ mod memory;
 mod operations;
 mod p2p;
 mod packing;
+pub mod quick;
 mod statuses;
 mod topologies;
 

@@ -71,18 +71,17 @@ impl OpHandle {
         })
     }
 
-    /// The operation on items of `datatype`.
+    /// The kernel of a predefined operation on a predefined type.
     #[inline(always)]
+    pub(super) fn kernel(self, datatype: TypeHandle) -> Option<Kernel> {
+        let op = self.predefined().filter(|op| !matches!(op, Op::Replace | Op::NoOp))?;
+        Kernel::of_named(op, datatype.named()?)
+    }
+
+    /// The operation on items of `datatype`.
+    #[inline]
     pub(super) fn on(self, datatype: TypeHandle) -> Result<Reduction> {
-        match self.predefined().zip(datatype.named()) {
-            Some((op, named))
-                if !matches!(op, Op::Replace | Op::NoOp)
-                    && let Some(kernel) = Kernel::of_named(op, named) =>
-            {
-                Ok(Reduction::Predefined(kernel))
-            }
-            _ => self.on_any(datatype),
-        }
+        self.kernel(datatype).map_or_else(|| self.on_any(datatype), |kernel| Ok(Reduction::Predefined(kernel)))
     }
 
     #[inline(never)]

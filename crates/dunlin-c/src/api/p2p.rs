@@ -12,15 +12,13 @@ use dunlin_engine::{MessageId, Mode, Party, Tag};
 pub use {isend as irsend, send as rsend, send_init as rsend_init};
 
 macro_rules! send_mode {
-    ($mode:ident, $inline:ident: $blocking:ident $nonblocking:ident $persistent:ident) => {
-        #[cfg_attr(not(debug_assertions), inline($inline))]
+    ($mode:ident: $blocking:ident $nonblocking:ident $persistent:ident) => {
         pub fn $blocking(data: Address, count: i64, of: TypeHandle, to: Party, tag: Tag, comm: Comm) -> Result<()> {
             let (mut mpi, comm, data) = (enter()?, comm.id()?, buffer(data, count, of)?);
             // SAFETY: the C caller's promise.
             Ok(unsafe { mpi.send(comm, data, to, tag, Mode::$mode) }?)
         }
 
-        #[cfg_attr(not(debug_assertions), inline($inline))]
         pub fn $nonblocking(
             data: Address,
             count: i64,
@@ -47,11 +45,10 @@ macro_rules! send_mode {
     };
 }
 
-send_mode!(Standard, always: send isend send_init);
-send_mode!(Buffered, never: bsend ibsend bsend_init);
-send_mode!(Synchronous, never: ssend issend ssend_init);
+send_mode!(Standard: send isend send_init);
+send_mode!(Buffered: bsend ibsend bsend_init);
+send_mode!(Synchronous: ssend issend ssend_init);
 
-#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn recv(
     data: Address,
     count: i64,
@@ -66,7 +63,6 @@ pub fn recv(
     status.report(unsafe { mpi.recv(comm, data, from, tag) }?)
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn irecv(data: Address, count: i64, of: TypeHandle, from: Party, tag: Tag, comm: Comm) -> Result<Request> {
     let (mut mpi, comm, data) = (enter()?, comm.id()?, buffer(data, count, of)?);
     // SAFETY: the C caller's promise.

@@ -49,10 +49,15 @@ impl Comm {
     /// The engine checks the id when it is used.
     #[inline(always)]
     pub fn id(self) -> Result<CommId> {
+        self.try_id().ok_or_else(|| self.invalid())
+    }
+
+    #[inline(always)]
+    pub fn try_id(self) -> Option<CommId> {
         match self {
-            Self::WORLD => Ok(CommId::WORLD),
-            Self::SELF => Ok(CommId::SELF),
-            _ => self.bits().map(CommId::from_bits).ok_or_else(|| self.invalid()),
+            Self::WORLD => Some(CommId::WORLD),
+            Self::SELF => Some(CommId::SELF),
+            _ => self.bits().map(CommId::from_bits),
         }
     }
 

@@ -129,13 +129,23 @@ impl TypeHandle {
 /// No count below this overflows when multiplied by the size of a predefined type.
 const SAFE_COUNTS: u64 = 1 << 55;
 
+/// The length of an array of a predefined type that has no gaps.
+#[inline(always)]
+pub fn dense_bytes(count: i64, datatype: TypeHandle) -> Option<usize> {
+    datatype.dense_size().filter(|_| (count as u64) < SAFE_COUNTS).map(|size| count as usize * size)
+}
+
+/// The length of the data, if it is such an array at an ordinary address.
+#[inline(always)]
+pub fn plain_bytes(address: Address, count: i64, datatype: TypeHandle) -> Option<usize> {
+    dense_bytes(count, datatype).filter(|&len| !is_special(address.start) || (len == 0 && address.start.is_null()))
+}
+
 /// Checks the usual three arguments that describe data.
 #[inline(always)]
 pub fn buffer(address: Address, count: i64, datatype: TypeHandle) -> Result<Buffer> {
-    match datatype.dense_size() {
-        Some(size) if (count as u64) < SAFE_COUNTS && !is_special(address.start) => {
-            Ok(Buffer::contiguous(address.start, count as usize * size))
-        }
+    match plain_bytes(address, count, datatype) {
+        Some(len) => Ok(Buffer::contiguous(address.start, len)),
         // Passing the address whole would put it on the stack on the fast path too.
         _ => any_buffer(address.start, count, datatype, address.name, address.is_in_place()),
     }

@@ -1,6 +1,7 @@
 //! Schedules that have been planned before.
 
 use super::reduction::separate_reductions;
+use super::{CollectiveCall, Reduction};
 use crate::comm::Roster;
 use dunlin_coll::{Blocks, Call, Root, Schedule, Team, Tuning};
 use hashbrown::HashTable;
@@ -40,8 +41,8 @@ impl Cache {
         Self { tuning, planned: HashTable::new(), weight: 0 }
     }
 
-    #[inline(always)]
-    pub fn schedule(&mut self, roster: &Roster, call: Call, blocks: Blocks<'_>, user_op: bool) -> Rc<Schedule> {
+    pub fn schedule(&mut self, roster: &Roster, call: &CollectiveCall) -> Rc<Schedule> {
+        let (user_op, (call, blocks)) = (matches!(call.reduction, Some(Reduction::User(_))), call.describe());
         let hash = hash(roster, &call, blocks);
         let found = self.planned.find(hash, |planned| {
             (planned.hash, planned.call, planned.user_op) == (hash, call, user_op)

@@ -103,7 +103,12 @@ impl Data {
         }
     }
 
+    /// The address of the bytes, if they lie in one piece.
     #[inline(always)]
+    pub(super) fn as_plain(&self) -> Option<*mut u8> {
+        self.whole.as_contiguous().filter(|_| self.varied.as_ref().is_none_or(|varied| varied.pieces.is_empty()))
+    }
+
     pub(super) fn span(&self, offset: usize, len: usize) -> Span {
         match &self.varied {
             Some(varied) if !varied.pieces.is_empty() => varied.span(offset, len),

@@ -1,6 +1,6 @@
 //! The collectives that the engine runs for its own ends, on plain slices.
 
-use super::{CollectiveCall, Data, Roles, RootArg, Venue};
+use super::{CollectiveCall, Data, PlainCall, Roles, Venue};
 use crate::{CommId, Mpi, Result};
 use bytemuck::Pod;
 use dunlin_coll::{Collective, Root};
@@ -35,11 +35,9 @@ pub fn allgather_call<T: Pod>(venue: &Venue, items: &mut [T]) -> CollectiveCall 
 impl Mpi {
     #[inline]
     pub fn barrier(&mut self, comm: CommId) -> Result<()> {
-        let roles = self.roles(comm, Collective::Barrier, RootArg::None, false)?;
         // SAFETY: a barrier has no buffers.
-        unsafe {
-            self.collective(CollectiveCall { roles, send: Data::default(), receive: Data::default(), reduction: None })
-        }
+        let outcome = unsafe { self.try_collective(PlainCall::new(comm, Collective::Barrier)) };
+        outcome.unwrap_or_else(|| self.comm(comm).map(drop))
     }
 
     /// `items` has one for each rank, and this rank's is in its place.

@@ -3,11 +3,13 @@
 mod cache;
 mod call;
 mod internal;
+mod plain;
 mod reduction;
 mod run;
 
 pub use call::{CollectiveCall, Data, Roles, RootArg};
 pub(crate) use internal::allgather_call;
+pub use plain::PlainCall;
 pub use reduction::{Reduction, UserOp};
 pub(crate) use run::Run;
 
@@ -19,8 +21,8 @@ use crate::{CommId, Engine, Mpi, RequestId, Result, TAG_UB, error};
 use cache::Cache;
 use dunlin_coll::{Collective, Tuning};
 use dunlin_job::Settings;
-use reduction::{Scratch, UserStep};
-use run::{Finish, Stall};
+use reduction::Scratch;
+use run::{Finish, Patience, Stall};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
@@ -46,8 +48,9 @@ impl Venue {
 pub(crate) struct Collectives {
     cache: Cache,
     spare: Scratch,
-    /// Nonblocking runs that may be able to go on, each with the call of the program's operation that comes first.
-    ready: VecDeque<(RequestId, Option<UserStep>)>,
+    recent: plain::Recent,
+    /// Nonblocking runs that may be able to go on.
+    ready: VecDeque<RequestId>,
 }
 
 impl Collectives {
@@ -59,11 +62,21 @@ impl Collectives {
                 tuning.force(collective, algorithm).map_err(|cause| error!(Arg, "DUNLIN_{setting}: {cause}"))?;
             }
         }
-        Ok(Self { cache: Cache::new(tuning), spare: Scratch::default(), ready: VecDeque::new() })
+        Ok(Self {
+            cache: Cache::new(tuning),
+            spare: Scratch::default(),
+            recent: Default::default(),
+            ready: VecDeque::new(),
+        })
     }
 
     pub fn make_ready(&mut self, id: RequestId) {
-        self.ready.push_back((id, None));
+        self.ready.push_back(id);
+    }
+
+    #[inline(always)]
+    pub fn is_only_ready(&self, id: RequestId) -> bool {
+        self.ready.len() == 1 && self.ready[0] == id
     }
 
     #[inline(always)]
@@ -113,59 +126,84 @@ impl Engine {
     /// # Safety
     /// As for [`Self::icollective`].
     pub(crate) unsafe fn start_run(&mut self, venue: Venue, call: CollectiveCall, finish: Option<Finish>) -> RequestId {
-        let id = self.new_request(venue.comm, Owner::Caller, Span::EMPTY, Work::Collective(None));
+        let comm = venue.comm;
         // SAFETY: the caller's promise.
-        let mut run = Box::new(unsafe { self.new_run(venue, call, false) });
-        (run.tracker, run.finish) = (Some(id), finish);
-        self.resume(id, run);
+        let mut run = unsafe { self.new_run(venue, call) };
+        if let Some(finish) = finish {
+            run.set_finish(finish);
+        }
+        self.launch(comm, run)
+    }
+
+    #[inline(always)]
+    fn launch(&mut self, comm: CommId, run: Run) -> RequestId {
+        let (mut run, id) = (Box::new(run), self.new_request(comm, Owner::Caller, Span::EMPTY, Work::Collective(None)));
+        run.tracker = Some(id);
+        self.resume(id, run, Patience::Defer);
         id
     }
 
     /// Advances a nonblocking run, and says whether it has got past a wait for room.
-    fn resume(&mut self, id: RequestId, mut run: Box<Run>) -> bool {
+    #[inline]
+    fn resume(&mut self, id: RequestId, mut run: Box<Run>, patience: Patience) -> bool {
         let label = std::mem::replace(&mut self.label, self.requests[id].label);
-        let stall = self.advance(&mut run, false);
+        let stall = self.advance(&mut run, patience);
         self.label = label;
-        let had_room = !matches!(stall, Stall::Room);
-        run.parked = matches!(stall, Stall::Transfers);
-        match stall {
-            Stall::Finished => {
-                self.end_run(&mut run);
-                if let Some(finish) = run.finish.take() {
-                    finish(self);
-                }
-                self.complete(id);
-                return true;
-            }
-            Stall::Room => self.collectives.make_ready(id),
-            Stall::Callback(step) => self.collectives.ready.push_back((id, Some(step))),
-            Stall::Transfers | Stall::Frame(_) | Stall::Rest(_) => {}
+        if stall == Stall::Finished {
+            self.end_run(*run);
+            self.complete(id);
+            return true;
+        }
+        run.parked = stall == Stall::Transfers;
+        if !run.parked {
+            self.collectives.make_ready(id);
         }
         self.requests[id].work = Work::Collective(Some(run));
-        had_room
+        stall != Stall::Room
+    }
+
+    #[inline]
+    fn take_ready(&mut self) -> Option<(RequestId, Box<Run>)> {
+        let id = self.collectives.ready.pop_front()?;
+        let Work::Collective(run) = &mut self.requests[id].work else { unreachable!("only runs are ready") };
+        Some((id, run.take().expect("a run is in the queue once")))
     }
 }
 
 impl Mpi {
+    #[inline]
+    fn call_back(&mut self, run: &mut Run) {
+        if let Some(step) = run.take_callback() {
+            // SAFETY: the run, whose buffers these are, is not over.
+            self.unlocked(|| unsafe { step.run() });
+        }
+    }
+
     /// Gives each ready run a turn, and says whether any got further.
     pub(crate) fn advance_ready(&mut self) -> bool {
         let mut worked = false;
         for _ in 0..self.collectives.ready.len() {
-            let Some((id, callback)) = self.collectives.ready.pop_front() else { break };
-            let Work::Collective(run) = &mut self.requests[id].work else { unreachable!("only runs are ready") };
-            let run = run.take().expect("a run is in the queue once");
-            if let Some(step) = callback {
-                // SAFETY: the run, whose buffers these are, is not over.
-                self.unlocked(|| unsafe { step.run() });
-            }
-            worked |= self.resume(id, run);
+            let Some((id, mut run)) = self.take_ready() else { break };
+            self.call_back(&mut run);
+            worked |= self.resume(id, run, Patience::Post);
         }
         worked
     }
 
+    /// Finishes the one ready run as if it were a blocking call, which is quicker than posting its receives.
+    pub(crate) fn attend(&mut self, id: RequestId) {
+        let (_, mut run) = self.take_ready().expect("it is ready");
+        let label = self.requests[id].label;
+        let label = std::mem::replace(&mut self.label, label);
+        self.call_back(&mut run);
+        self.drive(&mut run);
+        self.label = label;
+        self.end_run(*run);
+        self.complete(id);
+    }
+
     /// # Safety
     /// The buffers are valid, and match the roles.
-    #[inline(always)]
     pub unsafe fn collective(&mut self, call: CollectiveCall) -> Result<()> {
         let venue = self.next_venue(call.roles.comm);
         call.check_own_block(&venue.roster.team)?;
@@ -173,43 +211,43 @@ impl Mpi {
         unsafe { self.run_at(venue, call) }
     }
 
-    #[inline(never)]
     unsafe fn run_at(&mut self, venue: Venue, call: CollectiveCall) -> Result<()> {
         // SAFETY: as in `collective`; the run is over before this returns.
-        let mut run = unsafe { self.new_run(venue, call, true) };
-        let mut linger = true;
-        loop {
-            let stall = self.advance(&mut run, linger);
-            linger = match stall {
-                Stall::Finished => break,
-                Stall::Frame(peer) => self.linger(peer, 0),
-                stall => self.sit_out(&mut run, stall),
-            };
-        }
-        self.end_run(&mut run);
-        run.tracker.and_then(|tracker| self.discard(tracker)).map_or(Ok(()), Err)
+        let run = unsafe { self.new_run(venue, call) };
+        self.run_to_end(run)
     }
 
-    /// Deals with a stall of a blocking run. Returns true, since the run may linger again afterwards.
+    #[inline(always)]
+    fn run_to_end(&mut self, mut run: Run) -> Result<()> {
+        self.drive(&mut run);
+        let tracker = run.tracker;
+        self.end_run(run);
+        tracker.and_then(|tracker| self.discard(tracker)).map_or(Ok(()), Err)
+    }
+
+    #[inline(always)]
+    fn drive(&mut self, run: &mut Run) {
+        (run.attended, run.parked) = (true, false);
+        let stall = self.advance(run, Patience::Linger);
+        if stall != Stall::Finished {
+            self.sit_out(run, stall);
+        }
+    }
+
     #[inline(never)]
-    fn sit_out(&mut self, run: &mut Run, mut stall: Stall) -> bool {
-        if let Stall::Room = stall {
-            self.block_on(true, |engine| {
-                stall = engine.advance(run, true);
-                !matches!(stall, Stall::Room)
+    fn sit_out(&mut self, run: &mut Run, mut stall: Stall) {
+        // Another thread, or the program's operation, may free the communicator meanwhile.
+        self.tracker(run);
+        while stall != Stall::Finished {
+            self.call_back(run);
+            let waiting = stall;
+            self.block_on(stall == Stall::Room, |engine| {
+                if waiting == Stall::Transfers && engine.has_transfers(run) {
+                    return false;
+                }
+                stall = engine.advance(run, Patience::Linger);
+                waiting != Stall::Room || stall != Stall::Room
             });
         }
-        match stall {
-            Stall::Transfers => self.block_on(false, |engine| !engine.has_transfers(run)),
-            Stall::Rest(peer) => {
-                while self.has_transfers(run) && self.linger(peer, 1) {
-                    self.receive_from(peer);
-                }
-            }
-            // SAFETY: the run, whose buffers these are, is not over.
-            Stall::Callback(step) => self.unlocked(|| unsafe { step.run() }),
-            Stall::Finished | Stall::Frame(_) | Stall::Room => {}
-        }
-        true
     }
 }

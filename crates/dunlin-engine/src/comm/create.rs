@@ -44,11 +44,11 @@ pub(super) fn chosen(side: &Addresses, choices: &[Choice], color: u32) -> Addres
 impl Engine {
     /// Takes a context for a new communicator, so that it can hold the messages of ranks that finish making it sooner.
     pub(super) fn reserve_comm(&mut self, parent: CommId) -> Result<CommId> {
-        if self.comms.len() == Comms::CAPACITY {
+        if !self.comms.has_room(Comms::CAPACITY) {
             return Err(error!(NoMem, "this rank already has {} communicators, which is the limit", Comms::CAPACITY));
         }
         let roster = self.comm(parent)?.roster.clone();
-        Ok(CommId(self.comms.insert_with(|| Comm::new(roster))))
+        Ok(CommId(self.comms.insert(Comm::new(roster))))
     }
 
     /// Where all ranks of `parent`, in both its groups, meet next.

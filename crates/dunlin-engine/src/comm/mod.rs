@@ -40,7 +40,7 @@ pub struct Comm {
     pub persistent_sequence: u32,
     /// The program's handle, and each request and message that needs the context to stay.
     pub users: u32,
-    freed: bool,
+    pub freed: bool,
     name: Box<str>,
     topology: Option<Arc<Topology>>,
 }
@@ -69,13 +69,15 @@ impl Comm {
         (self.rank, self.targets, self.roster) = (roster.team.rank, roster.targets().clone(), roster);
     }
 
-    /// Checks a point-to-point rank, which is the program's `role`.
+    /// A point-to-point rank, if there is such a one.
     #[inline(always)]
+    pub fn target(&self, rank: i32) -> Option<u32> {
+        Some(rank as u32).filter(|&rank| rank < self.targets.group.size())
+    }
+
+    /// Checks a point-to-point rank, which is the program's `role`.
     pub fn check_target(&self, role: &'static str, rank: i32) -> Result<u32> {
-        match (rank as u32) < self.targets.group.size() {
-            true => Ok(rank as u32),
-            false => Err(self.no_such_rank(crate::ErrorClass::Rank, role, rank)),
-        }
+        self.target(rank).ok_or_else(|| self.no_such_rank(crate::ErrorClass::Rank, role, rank))
     }
 
     #[cold]
@@ -95,7 +97,12 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn comm(&self, id: CommId) -> Result<&Comm> {
         let stale = || error!(Comm, "communicator {:#x} does not exist, or has been freed", id.0);
-        self.comms.get(id.0).filter(|comm| !comm.freed).ok_or_else(stale)
+        self.usable_comm(id).ok_or_else(stale)
+    }
+
+    #[inline(always)]
+    pub(crate) fn usable_comm(&self, id: CommId) -> Option<&Comm> {
+        self.comms.get(id.0).filter(|comm| !comm.freed)
     }
 
     /// Like `comm`, for calls that an intercommunicator does not have.
@@ -119,7 +126,7 @@ impl Engine {
     #[inline(never)]
     fn destroy_comm(&mut self, id: CommId) {
         self.drop_unexpected(id);
-        self.comms.remove(id.0);
+        self.comms.vacate(id.0).topology = None;
     }
 
     /// Operations under way on it go on.
@@ -129,6 +136,7 @@ impl Engine {
             return Err(error!(Comm, "{} is predefined, and cannot be freed", comm.title()));
         }
         self.comms[id].freed = true;
+        self.collectives.forget(id);
         self.release_comm(id);
         Ok(())
     }

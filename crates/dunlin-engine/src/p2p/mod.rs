@@ -27,16 +27,65 @@ pub enum Mode {
 }
 
 impl Engine {
+    /// A standard send of `len` bytes from `start` that is over at once, if that can be.
+    ///
+    /// # Safety
+    /// The bytes are readable.
+    #[inline(always)]
+    pub unsafe fn try_send(&mut self, comm: CommId, start: *const u8, len: usize, to: Party, tag: Tag) -> Option<()> {
+        let route = self.try_route(comm, to, tag)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.send_now(route, &Span::plain(start.cast_mut(), len), 1) }.then_some(())
+    }
+
+    /// The short way of [`Self::irecv`].
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn try_irecv(
+        &mut self,
+        comm: CommId,
+        start: *mut u8,
+        len: usize,
+        from: Party,
+        tag: Tag,
+    ) -> Option<RequestId> {
+        let wanted = self.try_wanted(comm, from, tag)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.try_post(wanted.pattern, start, len) }
+    }
+
     /// # Safety
     /// The buffer stays readable and unchanged until the request completes.
     #[inline(always)]
     pub unsafe fn isend(&mut self, comm: CommId, buffer: Buffer, to: Party, tag: Tag, mode: Mode) -> Result<RequestId> {
-        let route = self.route(comm, to, tag)?;
         // SAFETY: the caller's promise.
-        unsafe { self.begin_send(comm, route, buffer.into(), mode, false) }
+        unsafe { self.open_send(comm, buffer, to, tag, mode, false) }
     }
 
     #[inline(always)]
+    unsafe fn open_send(
+        &mut self,
+        comm: CommId,
+        buffer: Buffer,
+        to: Party,
+        tag: Tag,
+        mode: Mode,
+        attended: bool,
+    ) -> Result<RequestId> {
+        // SAFETY: as in `isend`.
+        unsafe {
+            if let (Mode::Standard, Some(start)) = (mode, buffer.as_contiguous())
+                && self.try_send(comm, start, buffer.len(), to, tag).is_some()
+            {
+                return Ok(RequestId::SENT);
+            }
+            self.begin_send(comm, self.route(comm, to, tag)?, buffer.into(), mode, attended)
+        }
+    }
+
+    #[inline(never)]
     unsafe fn begin_send(
         &mut self,
         comm: CommId,
@@ -66,12 +115,16 @@ impl Engine {
     /// The buffer stays writable and unused until the request completes.
     #[inline(always)]
     pub unsafe fn irecv(&mut self, comm: CommId, buffer: Buffer, from: Party, tag: Tag) -> Result<RequestId> {
-        let wanted = self.wanted(comm, from, tag)?;
         // SAFETY: the caller's promise.
-        unsafe { self.begin_receive(comm, wanted, buffer.into()) }
+        unsafe {
+            match buffer.as_contiguous().and_then(|start| self.try_irecv(comm, start, buffer.len(), from, tag)) {
+                Some(id) => Ok(id),
+                None => self.begin_receive(comm, self.wanted(comm, from, tag)?, buffer.into()),
+            }
+        }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     unsafe fn begin_receive(&mut self, comm: CommId, wanted: Option<Wanted>, span: Span) -> Result<RequestId> {
         self.check_request_room()?;
         Ok(match wanted {
@@ -150,9 +203,8 @@ impl Mpi {
     /// The buffer is readable.
     #[inline(always)]
     pub unsafe fn send(&mut self, comm: CommId, buffer: Buffer, to: Party, tag: Tag, mode: Mode) -> Result<()> {
-        let route = self.route(comm, to, tag)?;
         // SAFETY: the caller's promise, and the request completes before this returns.
-        match unsafe { self.begin_send(comm, route, buffer.into(), mode, true)? } {
+        match unsafe { self.open_send(comm, buffer, to, tag, mode, true)? } {
             RequestId::SENT => Ok(()),
             id => self.wait_out_of_line(id).map(drop),
         }
@@ -169,35 +221,64 @@ impl Mpi {
     /// The buffer is writable.
     #[inline(always)]
     pub unsafe fn recv(&mut self, comm: CommId, buffer: Buffer, from: Party, tag: Tag) -> Result<Status> {
-        let Some(wanted) = self.wanted(comm, from, tag)? else { return Ok(Status::NULL) };
         // SAFETY: the caller's promise.
-        unsafe { self.receive(wanted, buffer.into()) }
+        unsafe {
+            match buffer.as_contiguous().and_then(|start| self.try_recv(comm, start, buffer.len(), from, tag)) {
+                Some(status) => Ok(status),
+                None => self.receive_any(comm, buffer, from, tag),
+            }
+        }
+    }
+
+    /// The short way of [`Self::recv`].
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn try_recv(
+        &mut self,
+        comm: CommId,
+        start: *mut u8,
+        len: usize,
+        from: Party,
+        tag: Tag,
+    ) -> Option<Status> {
+        let wanted = self.try_wanted(comm, from, tag)?;
+        // SAFETY: the caller's promise.
+        Some(unsafe { self.receive(wanted, Span::plain(start, len)) })
+    }
+
+    #[inline(never)]
+    unsafe fn receive_any(&mut self, comm: CommId, buffer: Buffer, from: Party, tag: Tag) -> Result<Status> {
+        // SAFETY: as in `recv`.
+        Ok(self.wanted(comm, from, tag)?.map_or(Status::NULL, |wanted| unsafe { self.receive(wanted, buffer.into()) }))
     }
 
     #[inline(always)]
-    unsafe fn receive(&mut self, wanted: Wanted, span: Span) -> Result<Status> {
+    unsafe fn receive(&mut self, wanted: Wanted, span: Span) -> Status {
         let Wanted { pattern, peer } = wanted;
-        // SAFETY: as in `recv`; the message is no longer than the span.
-        let deliver = |bytes, len| unsafe { span.write(0, bytes, len) };
-        let received = match peer {
-            Some(peer) if self.is_first_in_line(pattern) => {
-                self.linger(peer, 0);
-                self.receive_now(peer, pattern, span.len(), deliver)
+        // SAFETY: as in `recv`.
+        let received = unsafe {
+            match peer {
+                Some(peer) if self.is_first_in_line(pattern) => {
+                    self.linger(peer, 0);
+                    self.receive_now(peer, pattern, span.len(), &span)
+                }
+                _ => self.receive_held(pattern, span.len(), &span),
             }
-            _ => self.receive_held(pattern, span.len(), deliver),
         };
         match received {
-            Some((key, bytes)) => Ok(Status::of_message(key, bytes)),
+            Some((key, bytes)) => Status::of_message(key, bytes),
             // SAFETY: as in `recv`.
             None => unsafe { self.receive_by_request(wanted, span) },
         }
     }
 
     #[inline(never)]
-    unsafe fn receive_by_request(&mut self, wanted: Wanted, span: Span) -> Result<Status> {
+    unsafe fn receive_by_request(&mut self, wanted: Wanted, span: Span) -> Status {
         // SAFETY: as in `recv`; the request completes before this returns.
         let id = unsafe { self.start_receive(Owner::Caller, wanted.pattern, span) };
-        self.wait(id)
+        self.wait(id).expect("the request is this call's own")
     }
 
     /// The blocking form of [`Engine::isendrecv`].
@@ -218,7 +299,7 @@ impl Mpi {
         // SAFETY: the caller's promise, and both halves complete before this returns.
         unsafe {
             match (self.send_half(route, outgoing, &incoming), wanted) {
-                (None, Some(wanted)) => self.receive(wanted, incoming),
+                (None, Some(wanted)) => Ok(self.receive(wanted, incoming)),
                 (unsent, _) => {
                     let id = self.receive_half(comm, unsent, wanted, incoming, true)?;
                     self.wait_out_of_line(id)

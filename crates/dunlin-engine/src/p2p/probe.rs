@@ -9,7 +9,7 @@ use dunlin_data::Buffer;
 
 slab_id! {
     /// A message that a matched probe has set aside. It fits in 29 bits.
-    MessageId, 24, Messages of (Key, Arrival)
+    MessageId, 24, Messages of Option<(Key, Arrival)>
 }
 
 impl Mpi {
@@ -47,7 +47,7 @@ impl Mpi {
         block: bool,
     ) -> Result<Option<(Option<MessageId>, Status)>> {
         let Some(wanted) = self.wanted(comm, from, tag)? else { return Ok(Some((None, Status::NULL))) };
-        if self.messages.len() == Messages::CAPACITY {
+        if !self.messages.has_room(Messages::CAPACITY) {
             return Err(error!(
                 NoMem,
                 "{} probed messages wait to be received, which is the limit",
@@ -57,7 +57,7 @@ impl Mpi {
         Ok(self.look_for(wanted.pattern, block).map(|(node, status)| {
             let message = self.remove_unexpected(wanted.pattern.channel, node);
             self.comms[comm].users += 1;
-            (Some(MessageId(self.messages.insert_with(|| message))), status)
+            (Some(MessageId(self.messages.insert(Some(message)))), status)
         }))
     }
 }
@@ -65,7 +65,7 @@ impl Mpi {
 impl Engine {
     /// The communicator whose error handler hears of errors in receiving the message.
     pub fn message_comm(&self, message: MessageId) -> Option<CommId> {
-        self.messages.get(message.0).map(|message| comm_of(message.0.channel))
+        self.messages.get(message.0)?.as_ref().map(|message| comm_of(message.0.channel))
     }
 
     /// Receives a message that was set aside; `None` is `MPI_MESSAGE_NO_PROC`.
@@ -77,7 +77,7 @@ impl Engine {
         let Some(message) = message else { return Ok(self.null_receive(CommId::SELF)) };
         let stale = || error!(Request, "message {:#x} does not exist, or has been received", message.0);
         let comm = self.message_comm(message).ok_or_else(stale)?;
-        let (key, arrival) = self.messages.remove(message.0);
+        let (key, arrival) = self.messages.vacate(message.0).take().expect("a live message");
         // SAFETY: the caller's promise.
         let id = unsafe { self.receive_arrival(comm, Owner::Caller, key, arrival, buffer.into()) };
         self.release_comm(comm);

@@ -38,7 +38,7 @@ impl Class {
 
     #[inline(always)]
     pub fn channel(self, context: u32) -> u32 {
-        context | (self as u32) << Self::SHIFT
+        context & !(1 << Self::SHIFT) | (self as u32) << Self::SHIFT
     }
 
     #[inline(always)]

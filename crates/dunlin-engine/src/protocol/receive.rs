@@ -2,10 +2,13 @@
 
 use super::{Class, Envelope, Kind, Label, Words, comm_of};
 use crate::matching::{Key, Lists};
-use crate::request::{Owner, Work};
-use crate::span::Span;
+use crate::request::{Owner, Request, Work};
+use crate::span::{Sink, Span};
 use crate::{CommId, Engine, Error, RequestId, error};
-use dunlin_transport::{Frame, Peer};
+use dunlin_transport::Peer;
+
+/// The most frames handled in one go.
+const RUN_OF_FRAMES: u32 = 32;
 
 /// A message that no receive has matched.
 pub struct Arrival {
@@ -111,41 +114,43 @@ impl Engine {
     }
 
     /// For a caller that is first in line: if `peer`'s next frame is a whole message that fits `pattern` and `room`,
-    /// gives it to `deliver`, and returns its envelope and length. This needs no request.
+    /// writes it to `sink`, and returns its envelope and length. This needs no request.
+    ///
+    /// # Safety
+    /// The sink can take `room` bytes.
     #[inline(always)]
-    pub(crate) fn receive_now(
+    pub(crate) unsafe fn receive_now(
         &mut self,
         peer: Peer,
         pattern: Key,
         room: usize,
-        deliver: impl FnOnce(*const u8, usize),
+        sink: &impl Sink,
     ) -> Option<(Key, usize)> {
         let frame = self.transport.peek(peer)?;
         let envelope @ Envelope { key, size, token, .. } = Envelope::of(&frame, peer);
         let whole = envelope.kind() == Kind::EAGER && size as usize == frame.len && frame.len <= room;
-        (whole && self.label.fits(envelope.label()) && key.channel == pattern.channel && pattern.accepts(key)).then(
-            || {
-                self.acknowledge(peer, token);
-                deliver(frame.payload, frame.len);
-                self.transport.release(peer, frame);
-                (key, frame.len)
-            },
-        )
+        if !(whole && self.label.fits(envelope.label()) && key.channel == pattern.channel && pattern.accepts(key)) {
+            return None;
+        }
+        self.acknowledge(peer, token);
+        // SAFETY: the caller's promise.
+        unsafe { sink.write(0, frame.payload, frame.len) };
+        self.transport.release(peer, frame);
+        Some((key, frame.len))
     }
 
     /// Like `receive_now`, for a message that has arrived unexpected.
+    ///
+    /// # Safety
+    /// The sink can take `room` bytes.
     #[inline(always)]
-    pub(crate) fn receive_held(
-        &mut self,
-        pattern: Key,
-        room: usize,
-        deliver: impl FnOnce(*const u8, usize),
-    ) -> Option<(Key, usize)> {
+    pub(crate) unsafe fn receive_held(&mut self, pattern: Key, room: usize, sink: &impl Sink) -> Option<(Key, usize)> {
         let node = self.find_unexpected(pattern)?;
         let arrival = self.unexpected.get(node).1;
         let bytes = arrival.bytes().filter(|bytes| bytes.len() <= room && self.label.fits(arrival.label()))?;
         let len = bytes.len();
-        deliver(bytes.as_ptr(), len);
+        // SAFETY: the caller's promise.
+        unsafe { sink.write(0, bytes.as_ptr(), len) };
         let (key, arrival) = self.remove_unexpected(pattern.channel, node);
         self.acknowledge(arrival.peer, arrival.token);
         Some((key, len))
@@ -167,7 +172,6 @@ impl Engine {
 
     /// # Safety
     /// The span can be written until the request completes.
-    #[inline(always)]
     pub(crate) unsafe fn start_receive(&mut self, owner: Owner, pattern: Key, span: Span) -> RequestId {
         let comm = comm_of(pattern.channel);
         if let Some(node) = self.find_unexpected(pattern) {
@@ -177,9 +181,26 @@ impl Engine {
         }
         let id = self.new_request(comm, owner, span, Work::Other);
         let lists = &mut self.comms[comm].lists[Class::of(pattern.channel) as usize];
-        let node = self.posted.push(&mut lists.posted, pattern, id);
-        self.requests[id].set_posted(pattern, node);
+        self.requests[id].work = Work::Posted(self.posted.push(&mut lists.posted, pattern, id));
         id
+    }
+
+    /// The short way of `start_receive`, for the program's channel when it has no unexpected message.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub(crate) unsafe fn try_post(&mut self, pattern: Key, start: *mut u8, len: usize) -> Option<RequestId> {
+        let comm = &mut self.comms[comm_of(pattern.channel)];
+        let lists = &mut comm.lists[Class::Program as usize];
+        if !lists.unexpected.is_empty() {
+            return None;
+        }
+        let (id, vacant) = self.requests.reuse()?;
+        comm.users += 1;
+        let work = Work::Posted(self.posted.push(&mut lists.posted, pattern, RequestId(id)));
+        vacant.renew(Request::new(comm_of(pattern.channel), Owner::Caller, self.label, Span::plain(start, len), work));
+        Some(RequestId(id))
     }
 
     /// # Safety
@@ -198,26 +219,31 @@ impl Engine {
         id
     }
 
-    /// Handles `peer`'s next frame, if there is one.
-    #[inline(always)]
+    /// Handles `peer`'s next frame, if there is one, and goes on while frames complete receives and more are posted.
+    #[inline(never)]
     pub(crate) fn receive_from(&mut self, peer: Peer) {
-        let Some(frame) = self.transport.peek(peer) else { return };
-        let envelope = Envelope::of(&frame, peer);
-        // SAFETY: the payload is valid until the release below.
-        let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
-        if envelope.kind() == Kind::EAGER {
-            self.on_eager(peer, envelope, bytes);
-        } else {
-            self.on_other(peer, frame);
+        for _ in 0..RUN_OF_FRAMES {
+            let Some(frame) = self.transport.peek(peer) else { return };
+            let envelope = Envelope::of(&frame, peer);
+            // SAFETY: the payload is valid until the release below.
+            let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
+            let completed = match envelope.kind() {
+                Kind::EAGER => self.on_eager(peer, envelope, bytes),
+                _ => {
+                    self.on_other(peer, envelope, bytes);
+                    false
+                }
+            };
+            self.transport.release(peer, frame);
+            if !completed || self.posted.len() == 0 {
+                return;
+            }
         }
-        self.transport.release(peer, frame);
     }
 
     #[inline(never)]
-    fn on_other(&mut self, peer: Peer, frame: Frame) {
-        let envelope @ Envelope { key, size, token, .. } = Envelope::of(&frame, peer);
-        // SAFETY: the caller has not yet released the frame.
-        let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
+    fn on_other(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) {
+        let Envelope { key, size, token, .. } = envelope;
         let words = || bytemuck::pod_read_unaligned::<Words>(bytes).map(|word| word as usize);
         match envelope.kind() {
             Kind::MORE => self.on_more(peer, bytes),
@@ -244,9 +270,29 @@ impl Engine {
         self.posted.take(&mut comm.lists[Class::of(key.channel) as usize].posted, key)
     }
 
+    /// Says whether the frame completed a receive.
     #[inline(always)]
-    fn on_eager(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) {
-        let Some(id) = self.take_posted(envelope.key) else { return self.on_unexpected_eager(peer, envelope, bytes) };
+    fn on_eager(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) -> bool {
+        let Some(id) = self.take_posted(envelope.key) else {
+            self.on_unexpected_eager(peer, envelope, bytes);
+            return false;
+        };
+        let (request, len) = (&mut self.requests[id], bytes.len());
+        let simple = envelope.size as usize == len && envelope.token == 0 && request.owner == Owner::Caller;
+        if !(simple && len <= request.total && request.label.fits(envelope.label())) {
+            self.on_first_frame(peer, id, envelope, bytes);
+            return false;
+        }
+        request.set_matched(envelope.key);
+        (request.total, request.pending) = (len, request.pending - 1);
+        self.events += 1;
+        // SAFETY: the span is writable while the request is pending, and has room.
+        unsafe { request.span.write(0, bytes.as_ptr(), len) };
+        true
+    }
+
+    #[inline(never)]
+    fn on_first_frame(&mut self, peer: Peer, id: RequestId, envelope: Envelope, bytes: &[u8]) {
         self.pair(id, envelope.key, envelope.label(), envelope.size as usize);
         if self.fill(id, bytes) == envelope.size as usize {
             self.acknowledge(peer, envelope.token);
@@ -356,14 +402,8 @@ impl Engine {
     }
 }
 
-impl crate::request::Request {
-    /// Neither state of a receive has anything to drop, so the old one is forgotten rather than examined.
-    #[inline(always)]
-    fn set_posted(&mut self, pattern: Key, node: u32) {
-        self.key = pattern;
-        std::mem::forget(std::mem::replace(&mut self.work, Work::Posted(node)));
-    }
-
+impl Request {
+    /// A receive's state has nothing to drop, so the old one is forgotten rather than examined.
     #[inline(always)]
     fn set_matched(&mut self, key: Key) {
         self.key = key;

@@ -65,7 +65,8 @@ impl Engine {
     #[inline(always)]
     fn is_open(&mut self, route: Route) -> bool {
         self.introduce_label(route.peer);
-        self.links[route.peer.index()].outbox.is_empty() && self.takes_eager(route.peer, route.key.channel)
+        (self.backlog.is_empty() || self.links[route.peer.index()].outbox.is_empty())
+            && self.takes_eager(route.peer, route.key.channel)
     }
 
     /// Sends the whole message at once if it can, which needs no request.
@@ -80,11 +81,32 @@ impl Engine {
 
     #[inline(always)]
     unsafe fn send_eager(&mut self, route: Route, span: &Span, unit: u8, token: u32) -> bool {
-        let len = span.len();
-        if len > UNCUT {
-            // SAFETY: as in `send_now`.
-            return matches!(unsafe { self.share(std::iter::once(route), span, unit, token) }, Publish::Done);
+        // SAFETY: as in `send_now`.
+        unsafe {
+            match span.as_plain() {
+                Some(start) if Transport::is_short(span.len()) => {
+                    self.send_frame(route, &Span::plain(start, span.len()), token)
+                }
+                Some(start) => self.send_long(route, &Span::plain(start, span.len()), unit, token),
+                None => self.send_long(route, span, unit, token),
+            }
         }
+    }
+
+    #[inline(never)]
+    unsafe fn send_long(&mut self, route: Route, span: &Span, unit: u8, token: u32) -> bool {
+        // SAFETY: as in `send_now`.
+        unsafe {
+            match span.len() {
+                ..=UNCUT => self.send_frame(route, span, token),
+                _ => matches!(self.share(std::iter::once(route), span, unit, token), Publish::Done),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn send_frame(&mut self, route: Route, span: &Span, token: u32) -> bool {
+        let len = span.len();
         if self.is_open(route)
             && let Some(slot) = self.transport.reserve(route.peer, len)
         {

@@ -31,7 +31,7 @@ const FILLER: u64 = 4;
 const LINES_SHIFT: u32 = 4;
 const NOTE_SHIFT: u32 = 16;
 
-#[inline]
+#[inline(always)]
 fn lap_mark(position: u64, lines: u64) -> u64 {
     1 + u64::from(position & lines != 0)
 }
@@ -51,13 +51,13 @@ impl<M: Memory> Writer<M> {
     }
 
     /// Where the next frame starts.
-    #[inline]
+    #[inline(always)]
     pub fn head(&self) -> u64 {
         self.head
     }
 
     /// Whether the reader has released everything before `position`.
-    #[inline]
+    #[inline(always)]
     pub fn reader_passed(&mut self, position: u64) -> bool {
         self.seen_tail >= position || {
             // Acquire pairs with the store in `Reader::release`: its reads are over before we write again.
@@ -67,13 +67,13 @@ impl<M: Memory> Writer<M> {
     }
 
     /// Whether `lines` more lines are free, besides the one whose word `publish` may clear.
-    #[inline]
+    #[inline(always)]
     pub fn has_room(&mut self, lines: u64) -> bool {
         self.reader_passed((self.head + lines + 1).saturating_sub(self.memory.lines()))
     }
 
     /// Makes `lines` adjacent lines free at [`Self::head`], if it can. They are at most a third of the ring.
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&mut self, lines: u32) -> bool {
         let to_end = self.memory.lines() - (self.head & (self.memory.lines() - 1));
         if lines > 1 && u64::from(lines) > to_end {
@@ -87,12 +87,12 @@ impl<M: Memory> Writer<M> {
     }
 
     /// Hands the reserved lines to the reader.
-    #[inline]
+    #[inline(always)]
     pub fn publish(&mut self, entry: Entry) {
         self.advance(entry.lines.into(), entry.note << NOTE_SHIFT);
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, lines: u64, bits: u64) {
         let (start, ring) = (self.head, self.memory.lines());
         self.head += lines;
@@ -118,12 +118,12 @@ impl<M: Memory> Reader<M> {
     }
 
     /// Where the frame that `peek` found starts.
-    #[inline]
+    #[inline(always)]
     pub fn position(&self) -> u64 {
         self.tail
     }
 
-    #[inline]
+    #[inline(always)]
     fn first_word(&self) -> Option<u64> {
         // Acquire pairs with the store in `Writer::advance`.
         let word = self.memory.word(self.tail).load(Ordering::Acquire);
@@ -131,7 +131,7 @@ impl<M: Memory> Reader<M> {
     }
 
     /// The oldest frame, which stays until it is released.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<Entry> {
         loop {
             let word = self.first_word()?;
@@ -144,7 +144,7 @@ impl<M: Memory> Reader<M> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, lines: u32) {
         self.tail += u64::from(lines);
         // Release pairs with the load in `Writer::reader_passed`.

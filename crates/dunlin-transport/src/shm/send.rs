@@ -28,7 +28,7 @@ impl Transport {
     /// Room for a frame to `peer` with `len` bytes of payload, at most [`MAX_PAYLOAD`].
     #[inline(always)]
     pub fn reserve(&mut self, peer: Peer, len: usize) -> Option<Slot> {
-        if len <= self.inline_limit {
+        if len <= SHORT || len <= self.inline_limit {
             self.reserve_in_ring(peer, len)
         } else if self.has_lines(peer, 1) {
             self.reserve_shared(len)

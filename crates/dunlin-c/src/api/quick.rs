@@ -1,0 +1,128 @@
+//! Short ways through the hottest functions, for predefined datatypes and good arguments.
+//!
+//! Each takes the arguments of the body that has its name. `None` means that nothing has happened, and the shim then
+//! calls that body, which also explains errors. Keeping the two apart keeps these free of spills and drop code.
+
+use super::Form;
+use crate::args::{Address, Comm, Handle, OpHandle, Request, StatusArg, TypeHandle};
+use crate::fault::Result;
+use crate::objects::types::{dense_bytes, plain_bytes};
+use dunlin_engine::{Collective, Mpi, Party, PlainCall, RequestId, RootArg, Tag};
+
+#[inline(always)]
+fn enter() -> Option<Mpi> {
+    // SAFETY: as in the general `enter`.
+    unsafe { dunlin_engine::try_enter() }
+}
+
+#[inline(always)]
+pub fn send(data: Address, count: i64, of: TypeHandle, to: Party, tag: Tag, comm: Comm) -> Option<Result<()>> {
+    let (len, comm) = (plain_bytes(data, count, of)?, comm.try_id()?);
+    // SAFETY: the C caller's promise.
+    unsafe { enter()?.try_send(comm, data.start, len, to, tag) }.map(Ok)
+}
+
+#[inline(always)]
+pub fn isend(data: Address, count: i64, of: TypeHandle, to: Party, tag: Tag, comm: Comm) -> Option<Result<Request>> {
+    send(data, count, of, to, tag, comm).map(|_| Ok(RequestId::SENT.into()))
+}
+
+#[inline(always)]
+pub fn recv(
+    data: Address,
+    count: i64,
+    of: TypeHandle,
+    from: Party,
+    tag: Tag,
+    comm: Comm,
+    status: StatusArg,
+) -> Option<Result<()>> {
+    let (len, comm, status) = (plain_bytes(data, count, of)?, comm.try_id()?, status.place().ok()?);
+    // SAFETY: the C caller's promise.
+    Some(status.report(unsafe { enter()?.try_recv(comm, data.start, len, from, tag)? }))
+}
+
+#[inline(always)]
+pub fn irecv(data: Address, count: i64, of: TypeHandle, from: Party, tag: Tag, comm: Comm) -> Option<Result<Request>> {
+    let (len, comm) = (plain_bytes(data, count, of)?, comm.try_id()?);
+    // SAFETY: the C caller's promise.
+    Some(Ok(unsafe { enter()?.try_irecv(comm, data.start, len, from, tag)? }.into()))
+}
+
+#[inline(always)]
+fn launch(form: Form, call: PlainCall) -> Option<Result<Request>> {
+    // SAFETY: the C caller promises that the buffers are valid until the operation completes.
+    unsafe {
+        match form {
+            Form::Blocking => Some(enter()?.try_collective(call)?.map(|()| Request::NULL).map_err(Into::into)),
+            Form::Nonblocking => Some(Ok(enter()?.try_icollective(call)?.into())),
+            Form::Persistent(_) => None,
+        }
+    }
+}
+
+#[inline(always)]
+pub fn barrier(form: Form, comm: Comm) -> Option<Result<Request>> {
+    launch(form, PlainCall::new(comm.try_id()?, Collective::Barrier))
+}
+
+#[inline(always)]
+pub fn bcast(
+    form: Form,
+    data: Address,
+    count: i64,
+    of: TypeHandle,
+    root: RootArg,
+    comm: Comm,
+) -> Option<Result<Request>> {
+    let receive = (data.start, dense_bytes(count, of));
+    launch(form, PlainCall { root, receive, ..PlainCall::new(comm.try_id()?, Collective::Bcast) })
+}
+
+macro_rules! movers {
+    ($($name:ident: $collective:ident $($root:ident)?,)*) => {$(
+        #[inline(always)]
+        pub fn $name(
+            form: Form, send: Address, send_count: i64, send_type: TypeHandle,
+            receive: Address, count: i64, datatype: TypeHandle, $($root: RootArg,)? comm: Comm,
+        ) -> Option<Result<Request>> {
+            let collective = Collective::$collective;
+            let in_place = if collective == Collective::Scatter { receive } else { send }.is_in_place();
+            let send = (send.start.cast_const(), dense_bytes(send_count, send_type));
+            let receive = (receive.start, dense_bytes(count, datatype));
+            launch(form, PlainCall { $($root,)? in_place, send, receive, ..PlainCall::new(comm.try_id()?, collective) })
+        }
+    )*};
+}
+
+movers! {
+    gather: Gather root,
+    scatter: Scatter root,
+    allgather: Allgather,
+    alltoall: Alltoall,
+    neighbor_allgather: NeighborAllgather,
+    neighbor_alltoall: NeighborAlltoall,
+}
+
+macro_rules! reducers {
+    ($($name:ident: $collective:ident $($root:ident)?,)*) => {$(
+        #[inline(always)]
+        pub fn $name(
+            form: Form, send: Address, receive: Address, count: i64, datatype: TypeHandle, op: OpHandle,
+            $($root: RootArg,)? comm: Comm,
+        ) -> Option<Result<Request>> {
+            let (bytes, kernel) = (Some(dense_bytes(count, datatype)?), Some(op.kernel(datatype)?));
+            let (in_place, send, receive) = (send.is_in_place(), (send.start.cast_const(), bytes), (receive.start, bytes));
+            let bare = PlainCall::new(comm.try_id()?, Collective::$collective);
+            launch(form, PlainCall { $($root,)? in_place, send, receive, kernel, ..bare })
+        }
+    )*};
+}
+
+reducers! {
+    reduce: Reduce root,
+    allreduce: Allreduce,
+    scan: Scan,
+    exscan: Exscan,
+    reduce_scatter_block: ReduceScatterBlock,
+}
