@@ -5,7 +5,7 @@ use crate::collective::Collectives;
 use crate::comm::{Comm, Comms};
 use crate::group::Group;
 use crate::matching::{Posted, Queue};
-use crate::p2p::{AttachedBuffer, Messages};
+use crate::p2p::{AttachedBuffers, Messages};
 use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
 use crate::request::{Request, Requests};
 use crate::{CommId, Result, ThreadLevel, error};
@@ -34,7 +34,7 @@ pub struct Engine {
     pub(crate) strays: Vec<(Peer, u32)>,
     pub(crate) collectives: Collectives,
     pub(crate) messages: Messages,
-    pub(crate) attached: Option<AttachedBuffer>,
+    pub(crate) attached: AttachedBuffers,
     pub(crate) waiters: Waiters,
     pub(crate) fruitless_polls: u32,
     pub(crate) crowded: bool,
@@ -63,7 +63,7 @@ impl Engine {
             strays: Vec::new(),
             collectives: Collectives::new(settings)?,
             messages: Messages::new(),
-            attached: None,
+            attached: AttachedBuffers::default(),
             waiters: Waiters::default(),
             fruitless_polls: 0,
             crowded,

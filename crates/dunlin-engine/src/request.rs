@@ -186,11 +186,13 @@ impl Engine {
 
     #[inline(never)]
     fn tell_owner(&mut self, id: RequestId) {
-        let (owner, len) = (self.requests[id].owner, self.requests[id].span.len());
+        let owner = self.requests[id].owner;
+        if owner == Owner::AttachedBuffer {
+            self.return_buffer_space(id);
+        }
         let error = self.discard(id);
         match owner {
-            Owner::Caller | Owner::Nobody => {}
-            Owner::AttachedBuffer => self.return_buffer_space(len),
+            Owner::Caller | Owner::Nobody | Owner::AttachedBuffer => {}
             Owner::Parent(id) => {
                 let parent = &mut self.requests[id];
                 parent.error = parent.error.take().or(error);

@@ -7,7 +7,7 @@ use crate::args::{Address, Comm, Handle, Message, Request, StatusArg, TypeHandle
 use crate::fault::{Fault, Result, fault};
 use crate::objects::types::buffer;
 use dunlin_data::{Buffer, Named};
-use dunlin_engine::{MessageId, Mode, Party, Tag};
+use dunlin_engine::{CommId, MessageId, Mode, Party, Tag};
 
 pub use {isend as irsend, send as rsend, send_init as rsend_init};
 
@@ -172,22 +172,49 @@ pub fn mrecv(data: Address, count: i64, datatype: TypeHandle, message: &mut Mess
     super::wait(&mut imrecv(data, count, datatype, message)?, status)
 }
 
-pub fn buffer_attach(space: Address, size: i64) -> Result<()> {
+fn attach(holder: Option<CommId>, space: Address, size: i64) -> Result<()> {
     let size = match size {
         _ if space.is_automatic() => usize::MAX,
         ..0 => return Err(fault!(Arg, "size {size} is negative")),
         _ => buffer(space, size, TypeHandle::of(Named::Byte))?.len(),
     };
-    Ok(enter()?.attach_buffer(space.start, size)?)
+    Ok(enter()?.attach_buffer(holder, space.start, size)?)
 }
 
-pub fn buffer_detach() -> Result<(*mut u8, i64)> {
-    let (space, size) = enter()?.detach_buffer().unwrap_or_default();
+fn detach(holder: Option<CommId>) -> Result<(*mut u8, i64)> {
+    let (space, size) = enter()?.detach_buffer(holder)?.unwrap_or_default();
     // `MPI_BUFFER_AUTOMATIC` has no limit, and is reported with size 0.
     Ok((space, size.try_into().unwrap_or(0)))
 }
 
+pub fn buffer_attach(space: Address, size: i64) -> Result<()> {
+    attach(None, space, size)
+}
+
+pub fn buffer_detach() -> Result<(*mut u8, i64)> {
+    detach(None)
+}
+
 pub fn buffer_flush() -> Result<()> {
-    enter()?.flush_buffer();
-    Ok(())
+    Ok(enter()?.flush_buffer(None)?)
+}
+
+pub fn buffer_iflush() -> Result<Request> {
+    Ok(enter()?.iflush_buffer(None)?.into())
+}
+
+pub fn comm_attach_buffer(comm: Comm, space: Address, size: i64) -> Result<()> {
+    attach(Some(comm.id()?), space, size)
+}
+
+pub fn comm_detach_buffer(comm: Comm) -> Result<(*mut u8, i64)> {
+    detach(Some(comm.id()?))
+}
+
+pub fn comm_flush_buffer(comm: Comm) -> Result<()> {
+    Ok(enter()?.flush_buffer(Some(comm.id()?))?)
+}
+
+pub fn comm_iflush_buffer(comm: Comm) -> Result<Request> {
+    Ok(enter()?.iflush_buffer(Some(comm.id()?))?.into())
 }

@@ -77,3 +77,50 @@ CASE(a_communicator_has_its_own_space) {
     CHECK(GET(int, MPI_Comm_detach_buffer, comm, &returned) == sizeof space && returned == space);
     MPI_Comm_free(&comm);
 }
+
+CASE(a_communicator_prefers_its_own_space) {
+    static char space[100 + MPI_BSEND_OVERHEAD], message[100000];
+    MPI_Comm comm = GET(MPI_Comm, MPI_Comm_dup, WORLD);
+    void *returned;
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Bsend(message, sizeof message, MPI_CHAR, me, 0, comm);
+    MPI_Comm_attach_buffer(comm, space, sizeof space);
+    CHECK_EQ(class_of(MPI_Comm_attach_buffer(comm, space, sizeof space)), MPI_ERR_BUFFER);
+    CHECK_EQ(class_of(MPI_Bsend(message, sizeof message, MPI_CHAR, me, 0, comm)), MPI_ERR_BUFFER);
+    MPI_Recv(message, sizeof message, MPI_CHAR, me, 0, comm, IGNORE);
+    MPI_Comm_free(&comm);
+    GET(int, MPI_Buffer_detach, &returned);
+}
+
+/* Too long to leave before it is received. */
+static char held[16 << 20];
+
+CASE(a_flush_waits_for_earlier_messages_only) {
+    MPI_Request flush;
+    void *returned;
+    int done;
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Bsend(held, sizeof held, MPI_CHAR, 0, 1, SELF);
+    MPI_Buffer_iflush(&flush);
+    MPI_Bsend(held, sizeof held, MPI_CHAR, 0, 2, SELF);
+    MPI_Test(&flush, &done, IGNORE);
+    CHECK(!done);
+    MPI_Recv(held, sizeof held, MPI_CHAR, 0, 1, SELF, IGNORE);
+    MPI_Wait(&flush, IGNORE);
+    MPI_Recv(held, sizeof held, MPI_CHAR, 0, 2, SELF, IGNORE);
+    GET(int, MPI_Buffer_detach, &returned);
+}
+
+CASE(a_message_outlives_its_communicator) {
+    MPI_Comm comm = GET(MPI_Comm, MPI_Comm_dup, WORLD);
+    MPI_Request requests[2];
+    MPI_Comm_attach_buffer(comm, MPI_BUFFER_AUTOMATIC, 0);
+    memset(held, me + 1, sizeof held);
+    MPI_Bsend(held, sizeof held, MPI_CHAR, right, 0, comm);
+    MPI_Comm_iflush_buffer(comm, &requests[0]);
+    MPI_Irecv(held, sizeof held, MPI_CHAR, left, 0, comm, &requests[1]);
+    MPI_Comm_free(&comm);
+    EACH(i, 2) MPI_Wait(&requests[i], IGNORE);
+    CHECK_EQ(held[sizeof held - 1], left + 1);
+}

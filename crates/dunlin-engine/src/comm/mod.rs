@@ -125,6 +125,7 @@ impl Engine {
 
     #[inline(never)]
     fn destroy_comm(&mut self, id: CommId) {
+        self.attached.forget(id);
         self.drop_unexpected(id);
         self.comms.vacate(id.0).topology = None;
     }

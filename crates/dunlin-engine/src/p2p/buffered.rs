@@ -1,33 +1,52 @@
-//! Buffered sends. The attached buffer sets how many bytes may wait; the copies themselves are on the heap, so the
+//! Buffered sends. An attached buffer sets how many bytes may wait; the copies themselves are on the heap, so the
 //! space never fragments.
+//!
+//! A buffer's `holder` is a communicator, or `None` for the process, whose buffer serves those that have none.
 
 use crate::protocol::{Manner, Route};
-use crate::request::Owner;
+use crate::request::{Owner, Work};
 use crate::span::Span;
-use crate::{CommId, Engine, Mpi, Result, error};
+use crate::{CommId, Engine, Mpi, RequestId, Result, error};
+use hashbrown::HashMap;
 
-pub struct AttachedBuffer {
+struct AttachedBuffer {
     address: *mut u8,
     size: usize,
     used: usize,
-    messages: usize,
+    /// Each message in it, with the flushes that wait for that message.
+    messages: HashMap<RequestId, Vec<RequestId>>,
+}
+
+/// By holder.
+#[derive(Default)]
+pub struct AttachedBuffers(HashMap<Option<CommId>, AttachedBuffer>);
+
+impl AttachedBuffers {
+    /// Detaches the buffer of a communicator that is gone, and so has no messages.
+    pub fn forget(&mut self, comm: CommId) {
+        self.0.remove(&Some(comm));
+    }
 }
 
 impl Engine {
+    fn check_holder(&self, holder: Option<CommId>) -> Result<()> {
+        holder.map_or(Ok(()), |comm| self.comm(comm).map(drop))
+    }
+
     /// `size` is `usize::MAX` for `MPI_BUFFER_AUTOMATIC`.
-    pub fn attach_buffer(&mut self, address: *mut u8, size: usize) -> Result<()> {
-        if self.attached.is_some() {
-            return Err(error!(Buffer, "a buffer is already attached"));
+    pub fn attach_buffer(&mut self, holder: Option<CommId>, address: *mut u8, size: usize) -> Result<()> {
+        self.check_holder(holder)?;
+        match self.attached.0.try_insert(holder, AttachedBuffer { address, size, used: 0, messages: HashMap::new() }) {
+            Ok(_) => Ok(()),
+            Err(taken) => Err(error!(Buffer, "the buffer at {:p} is already attached", taken.entry.get().address)),
         }
-        self.attached = Some(AttachedBuffer { address, size, used: 0, messages: 0 });
-        Ok(())
     }
 
     /// # Safety
     /// The span can be read during the call.
     pub(super) unsafe fn send_buffered(&mut self, comm: CommId, route: Route, span: Span) -> Result<()> {
-        let len = span.len();
-        let free = |engine: &Self| engine.attached.as_ref().map(|attached| attached.size - attached.used);
+        let (len, holder) = (span.len(), self.attached.0.contains_key(&Some(comm)).then_some(comm));
+        let free = |engine: &Self| engine.attached.0.get(&holder).map(|attached| attached.size - attached.used);
         // Earlier messages may have been accepted since the program last called MPI.
         while free(self).is_some_and(|free| free < len) && self.step_messages() {}
         match free(self) {
@@ -41,31 +60,55 @@ impl Engine {
         unsafe {
             if !self.send_now(route, &span, 1) {
                 self.check_request_room()?;
-                let attached = self.attached.as_mut().expect("it has room");
-                (attached.used, attached.messages) = (attached.used + len, attached.messages + 1);
                 let manner = Manner { synchronous: false, attended: false, unit: 1 };
-                self.start_send(comm, Owner::AttachedBuffer, route, span.to_owned(), manner);
+                let id = self.start_send(comm, Owner::AttachedBuffer, route, span.to_owned(), manner);
+                let attached = self.attached.0.get_mut(&holder).expect("it has room");
+                attached.used += len;
+                attached.messages.insert(id, Vec::new());
                 self.send_turn(route.peer);
             }
         }
         Ok(())
     }
 
-    pub(crate) fn return_buffer_space(&mut self, len: usize) {
-        let attached = self.attached.as_mut().expect("a buffer is not detached while in use");
-        (attached.used, attached.messages) = (attached.used - len, attached.messages - 1);
+    /// Takes a finished message out of its buffer, before its request is discarded.
+    pub(crate) fn return_buffer_space(&mut self, id: RequestId) {
+        let (comm, len) = (self.requests[id].comm, self.requests[id].span.len());
+        // The communicator may have got its buffer after the message was sent.
+        let flushes = [Some(comm), None].iter().find_map(|holder| {
+            let attached = self.attached.0.get_mut(holder)?;
+            attached.messages.remove(&id).inspect(|_| attached.used -= len)
+        });
+        for flush in flushes.expect("a buffer is not detached while in use") {
+            self.complete(flush);
+        }
+    }
+
+    /// A request that completes when the messages now in the buffer have left. Later ones do not hold it up.
+    pub fn iflush_buffer(&mut self, holder: Option<CommId>) -> Result<RequestId> {
+        self.check_holder(holder)?;
+        self.check_request_room()?;
+        let id = self.new_request(holder.unwrap_or(CommId::SELF), Owner::Caller, Span::EMPTY, Work::Other);
+        if let Some(attached) = self.attached.0.get_mut(&holder) {
+            self.requests[id].pending += attached.messages.len() as u32;
+            attached.messages.values_mut().for_each(|flushes| flushes.push(id));
+        }
+        self.complete(id);
+        Ok(id)
     }
 }
 
 impl Mpi {
-    /// Waits until every buffered message has left.
-    pub fn flush_buffer(&mut self) {
-        self.wait_until(|engine| engine.attached.as_ref().is_none_or(|attached| attached.messages == 0));
+    /// The blocking form of [`Engine::iflush_buffer`].
+    pub fn flush_buffer(&mut self, holder: Option<CommId>) -> Result<()> {
+        let id = self.iflush_buffer(holder)?;
+        self.wait(id).map(drop)
     }
 
-    /// Flushes the buffer, and returns what was given to [`Engine::attach_buffer`], if anything was.
-    pub fn detach_buffer(&mut self) -> Option<(*mut u8, usize)> {
-        self.flush_buffer();
-        self.attached.take().map(|attached| (attached.address, attached.size))
+    /// Waits until the buffer is empty, and returns what was given to [`Engine::attach_buffer`], if anything was.
+    pub fn detach_buffer(&mut self, holder: Option<CommId>) -> Result<Option<(*mut u8, usize)>> {
+        self.check_holder(holder)?;
+        self.wait_until(|engine| engine.attached.0.get(&holder).is_none_or(|attached| attached.messages.is_empty()));
+        Ok(self.attached.0.remove(&holder).map(|attached| (attached.address, attached.size)))
     }
 }

@@ -6,7 +6,7 @@ mod persistent;
 mod probe;
 
 pub use address::{Party, TAG_UB, Tag};
-pub(crate) use buffered::AttachedBuffer;
+pub(crate) use buffered::AttachedBuffers;
 pub(crate) use persistent::Recipe;
 pub use probe::MessageId;
 pub(crate) use probe::Messages;
