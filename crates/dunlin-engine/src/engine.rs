@@ -26,6 +26,8 @@ pub struct Engine {
     pub(crate) backlog: Vec<Peer>,
     /// Peers from whom bulk data is due that this rank could fetch itself.
     pub(crate) fetchable: Vec<Peer>,
+    /// The sender of a probed message that is still in its ring. It is read first, so that it keeps its turn.
+    pub(crate) probed: Option<Peer>,
     /// The label of the operations being started.
     pub(crate) label: Label,
     pub(crate) labels: Labels,
@@ -57,6 +59,7 @@ impl Engine {
             events: 0,
             backlog: Vec::new(),
             fetchable: Vec::new(),
+            probed: None,
             label: Label::NONE,
             labels: Labels::default(),
             holdings: Holdings::new(settings.eager_budget),

@@ -1,17 +1,17 @@
 //! Making progress, and what to do when there is none to make: spin, give up the core, or sleep.
 
 use crate::{Engine, Mpi, ThreadLevel};
-use dunlin_transport::{Peer, Sleep};
+use dunlin_transport::{Peer, Sleep, Transport};
 use std::time::{Duration, Instant};
 
 /// Idle polls before a rank with a core of its own starts to offer it to other programs: some microseconds.
-const SPINS: u32 = 1500;
+const SPINS: u32 = 400;
 /// How long it goes on doing that. A wake-up takes about 17 µs, so a longer wait loses at most 1%.
 const AWAKE: Duration = Duration::from_millis(2);
 /// Turns that a rank in a crowded job gives up before it sleeps.
 const CROWDED_YIELDS: u32 = 8;
 /// Looks at one ring before the others get attention.
-const LINGER_SPINS: u32 = 4000;
+const LINGER_SPINS: u32 = 400;
 const LINGER_YIELDS: u32 = 2;
 /// The most steps in a call that does not wait, so that a flood cannot hold it up.
 const POLL_STEPS: u32 = 1024;
@@ -30,7 +30,7 @@ struct Idleness {
 impl Engine {
     #[inline(always)]
     fn has_chores(&self) -> bool {
-        !self.backlog.is_empty() | !self.fetchable.is_empty() | self.collectives.has_ready()
+        !self.backlog.is_empty() | !self.fetchable.is_empty() | self.collectives.has_ready() | self.probed.is_some()
     }
 
     /// Waits briefly for a frame from `peer` alone, unless other work could be held up. `posted` is how many of the
@@ -38,11 +38,27 @@ impl Engine {
     /// straight to their place.
     #[inline(always)]
     pub(crate) fn linger(&mut self, peer: Peer, posted: usize) -> bool {
-        self.transport.has_frame(peer) || (!self.has_chores() && self.posted.len() <= posted && self.watch_ring(peer))
+        self.transport.has_frame(peer) || (self.is_at_leisure(posted) && self.watch_ring(peer))
+    }
+
+    /// Like `linger`, for a frame from anyone.
+    #[inline(never)]
+    pub(crate) fn linger_for_any(&mut self) -> Option<Peer> {
+        self.is_at_leisure(0).then(|| self.transport.poll().or_else(|| self.keep_looking(Transport::poll)))?
+    }
+
+    #[inline(always)]
+    fn is_at_leisure(&self, posted: usize) -> bool {
+        !self.has_chores() && self.posted.len() <= posted
     }
 
     #[inline(never)]
     fn watch_ring(&mut self, peer: Peer) -> bool {
+        self.keep_looking(|transport| transport.has_frame(peer).then_some(peer)).is_some()
+    }
+
+    #[inline(always)]
+    fn keep_looking(&mut self, look: impl Fn(&mut Transport) -> Option<Peer>) -> Option<Peer> {
         // Other threads are locked out meanwhile.
         let shared = self.thread_level() == ThreadLevel::Multiple;
         let looks = match (self.crowded, shared) {
@@ -52,14 +68,17 @@ impl Engine {
             (true, true) => 0,
         };
         for _ in 0..looks {
+            // Without the pause, the processor takes 20 ns longer to leave the loop.
             if self.crowded {
-                std::thread::yield_now();
+                std::thread::yield_now()
+            } else {
+                std::hint::spin_loop()
             }
-            if self.transport.has_frame(peer) {
-                return true;
+            if let Some(peer) = look(&mut self.transport) {
+                return Some(peer);
             }
         }
-        false
+        None
     }
 
     /// A step for messages alone, which never calls the program. It says whether there was anything to do.
@@ -80,7 +99,8 @@ impl Mpi {
 
     #[inline(never)]
     fn do_chores(&mut self) -> bool {
-        self.advance_ready() | self.send_backlog() | self.fetch_stalled()
+        let probed = self.probed.take().map(|peer| self.receive_from(peer)).is_some();
+        probed | self.advance_ready() | self.send_backlog() | self.fetch_stalled()
     }
 
     /// Makes progress until `done`, which is asked after every step. With `for_space`, it may depend on peers
@@ -137,6 +157,8 @@ impl Mpi {
         idleness.polls = idleness.polls.saturating_add(1);
         if self.crowded || self.is_shared() || idleness.polls > SPINS {
             self.rest(idleness, for_space);
+        } else {
+            std::hint::spin_loop();
         }
     }
 

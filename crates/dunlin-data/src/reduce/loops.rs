@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 use std::ops::{BitAnd, BitOr, BitXor};
+use std::sync::atomic::{self, compiler_fence};
 
 use half::slice::HalfFloatSliceExt;
 
@@ -88,6 +89,8 @@ unsafe fn groups<T: Copy, C: Combine<T>, const N: usize>(
             }
             out.add(done).cast::<[T; N]>().write_unaligned(group);
         }
+        // Keeps the compiler from vectorising across groups as well, which it does with slow gathers.
+        compiler_fence(atomic::Ordering::SeqCst);
         done += size_of::<[T; N]>();
     }
     done

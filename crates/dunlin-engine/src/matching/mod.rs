@@ -47,14 +47,16 @@ impl<T> Queue<T> {
     pub fn oldest_fitting(&mut self, list: &mut List, pattern: Key) -> Option<NodeId> {
         match self.scan(list, |message| pattern.accepts(message)) {
             Scan::Settled(found) => found,
-            Scan::GoesOn => {
-                let by = match pattern {
-                    Key { source: ANY, .. } => By::Tag,
-                    Key { tag: ANY, .. } => By::Source,
-                    _ => By::Both,
-                };
-                self.look_up(list, by, pattern)
-            }
+            Scan::GoesOn => self.look_up_fitting(list, pattern),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up_fitting(&mut self, list: &mut List, pattern: Key) -> Option<NodeId> {
+        match pattern {
+            Key { source: ANY, .. } => self.look_up(list, By::Tag, pattern),
+            Key { tag: ANY, .. } => self.look_up(list, By::Source, pattern),
+            _ => self.look_up(list, By::Both, pattern),
         }
     }
 }
@@ -101,6 +103,7 @@ impl Posted {
         node.map(|node| self.remove(list, node))
     }
 
+    #[inline(never)]
     fn look_up(&mut self, list: &mut List, message: Key) -> Option<NodeId> {
         let Key { channel, source, tag } = message;
         if self.wildcards == 0 {

@@ -3,15 +3,13 @@
 //! Most searches end at a list's head, so a list is hashed only once a search has had to go past its first few nodes.
 
 use super::{ANY, Key};
-use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use std::hash::BuildHasher;
 
 /// A node of a [`Queue`].
 pub type NodeId = u32;
 const NONE: NodeId = NodeId::MAX;
-/// Nodes that are tried in order before the hash table is.
+/// Nodes that are tried in order before a list is hashed. After that, only its head is.
 const SCANNED: usize = 4;
 
 /// Which part of their keys an index finds nodes by.
@@ -23,8 +21,7 @@ pub enum By {
 }
 
 impl By {
-    const ALL: [By; 3] = [By::Both, By::Source, By::Tag];
-
+    #[inline(always)]
     fn mask(self, key: Key) -> Key {
         match self {
             By::Both => key,
@@ -96,9 +93,11 @@ pub enum Scan {
     GoesOn,
 }
 
-#[inline]
+#[inline(always)]
 fn hash(key: Key) -> u64 {
-    FixedState::default().hash_one((key.channel, key.source, key.tag))
+    let word = u64::from(key.tag as u32) | u64::from(key.source as u32 ^ key.channel.rotate_left(16)) << 32;
+    let product = u128::from(word) * 0x9e37_79b9_7f4a_7c15;
+    product as u64 ^ (product >> 64) as u64
 }
 
 impl<T> Queue<T> {
@@ -166,6 +165,7 @@ impl<T> Queue<T> {
             match self.nodes.get(id as usize) {
                 None => return Scan::Settled(None),
                 Some(node) if fits(node.key) => return Scan::Settled(Some(id)),
+                Some(node) if node.indexed != 0 => break,
                 Some(node) => id = node.next,
             }
         }
@@ -173,6 +173,7 @@ impl<T> Queue<T> {
     }
 
     /// The oldest node whose key, masked `by`, is `key`.
+    #[inline(always)]
     pub fn look_up(&mut self, list: &mut List, by: By, key: Key) -> Option<NodeId> {
         if list.last_indexed[by as usize] != list.tail {
             self.index_rest(list, by);
@@ -180,6 +181,7 @@ impl<T> Queue<T> {
         self.indexes[by as usize].oldest.find(hash(key), |&id| by.mask(self.nodes[id as usize].key) == key).copied()
     }
 
+    #[inline(never)]
     fn index_rest(&mut self, list: &mut List, by: By) {
         let (nodes, Index { oldest, circles }) = (&mut self.nodes, &mut self.indexes[by as usize]);
         circles.resize(nodes.len(), (NONE, NONE));
@@ -204,20 +206,32 @@ impl<T> Queue<T> {
 
     #[inline(never)]
     fn unindex(&mut self, list: &mut List, id: NodeId) {
+        self.unindex_by(list, id, By::Both);
+        if self.nodes[id as usize].indexed > 1 {
+            self.unindex_by(list, id, By::Source);
+            self.unindex_by(list, id, By::Tag);
+        }
+    }
+
+    #[inline(always)]
+    fn unindex_by(&mut self, list: &mut List, id: NodeId, by: By) {
         let node = &self.nodes[id as usize];
-        for by in By::ALL.into_iter().filter(|&by| node.indexed & 1 << by as u8 != 0) {
-            let Index { oldest, circles } = &mut self.indexes[by as usize];
-            let (before, after) = circles[id as usize];
+        if node.indexed & 1 << by as u8 == 0 {
+            return;
+        }
+        let Index { oldest, circles } = &mut self.indexes[by as usize];
+        let (before, after) = circles[id as usize];
+        if after != id {
             circles[before as usize].1 = after;
             circles[after as usize].0 = before;
-            match oldest.find_entry(hash(by.mask(node.key)), |&first| first == id) {
-                Ok(entry) if after == id => drop(entry.remove()),
-                Ok(mut entry) => *entry.get_mut() = after,
-                Err(_) => {}
-            }
-            if list.last_indexed[by as usize] == id {
-                list.last_indexed[by as usize] = node.previous;
-            }
+        }
+        match oldest.find_entry(hash(by.mask(node.key)), |&first| first == id) {
+            Ok(entry) if after == id => drop(entry.remove()),
+            Ok(mut entry) => *entry.get_mut() = after,
+            Err(_) => {}
+        }
+        if list.last_indexed[by as usize] == id {
+            list.last_indexed[by as usize] = node.previous;
         }
     }
 }

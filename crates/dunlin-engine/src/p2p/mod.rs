@@ -14,7 +14,7 @@ pub(crate) use probe::Messages;
 use crate::protocol::{Manner, Route};
 use crate::request::{Owner, Work};
 use crate::span::Span;
-use crate::{CommId, Engine, Mpi, RequestId, Result, Status};
+use crate::{CommId, Engine, Mpi, Peer, RequestId, Result, Status};
 use address::Wanted;
 use dunlin_data::Buffer;
 
@@ -27,6 +27,15 @@ pub enum Mode {
 }
 
 impl Engine {
+    /// The peer whose next frame may be the wanted message, after a brief wait for one.
+    #[inline(always)]
+    fn linger_for(&mut self, wanted: Wanted) -> Option<Peer> {
+        match wanted.peer {
+            Some(peer) => self.linger(peer, 0).then_some(peer),
+            None => self.probed.or_else(|| self.linger_for_any()),
+        }
+    }
+
     /// A standard send of `len` bytes from `start` that is over at once, if that can be.
     ///
     /// # Safety
@@ -256,15 +265,13 @@ impl Mpi {
 
     #[inline(always)]
     unsafe fn receive(&mut self, wanted: Wanted, span: Span) -> Status {
-        let Wanted { pattern, peer } = wanted;
         // SAFETY: as in `recv`.
         let received = unsafe {
-            match peer {
-                Some(peer) if self.is_first_in_line(pattern) => {
-                    self.linger(peer, 0);
-                    self.receive_now(peer, pattern, span.len(), &span)
+            match self.is_first_in_line(wanted.pattern) {
+                true => {
+                    self.linger_for(wanted).and_then(|peer| self.receive_now(peer, wanted.pattern, span.len(), &span))
                 }
-                _ => self.receive_held(pattern, span.len(), &span),
+                false => self.receive_held(wanted.pattern, span.len(), &span),
             }
         };
         match received {

@@ -35,6 +35,15 @@ impl Mpi {
     #[inline]
     pub fn probe(&mut self, comm: CommId, from: Party, tag: Tag, block: bool) -> Result<Option<Status>> {
         let Some(wanted) = self.wanted(comm, from, tag)? else { return Ok(Some(Status::NULL)) };
+        // Left in its ring, the message can go straight to the buffer of the receive that follows.
+        if block
+            && self.is_first_in_line(wanted.pattern)
+            && let Some(peer) = self.linger_for(wanted)
+            && let Some((key, size)) = self.peek_message(peer, wanted.pattern)
+        {
+            self.probed = Some(peer);
+            return Ok(Some(Status::of_message(key, size)));
+        }
         Ok(self.look_for(wanted.pattern, block).map(|found| found.1))
     }
 

@@ -5,7 +5,7 @@ use crate::matching::{Key, Lists};
 use crate::request::{Owner, Request, Work};
 use crate::span::{Sink, Span};
 use crate::{CommId, Engine, Error, RequestId, error};
-use dunlin_transport::Peer;
+use dunlin_transport::{Frame, Peer};
 
 /// The most frames handled in one go.
 const RUN_OF_FRAMES: u32 = 32;
@@ -126,17 +126,29 @@ impl Engine {
         room: usize,
         sink: &impl Sink,
     ) -> Option<(Key, usize)> {
-        let frame = self.transport.peek(peer)?;
-        let envelope @ Envelope { key, size, token, .. } = Envelope::of(&frame, peer);
-        let whole = envelope.kind() == Kind::EAGER && size as usize == frame.len && frame.len <= room;
-        if !(whole && self.label.fits(envelope.label()) && key.channel == pattern.channel && pattern.accepts(key)) {
+        let (frame, envelope @ Envelope { key, token, .. }) = self.whole_message(peer, pattern)?;
+        if frame.len > room || !self.label.fits(envelope.label()) {
             return None;
         }
         self.acknowledge(peer, token);
         // SAFETY: the caller's promise.
         unsafe { sink.write(0, frame.payload, frame.len) };
         self.transport.release(peer, frame);
+        self.probed.take_if(|probed| *probed == peer);
         Some((key, frame.len))
+    }
+
+    /// The envelope and length of `peer`'s next frame, if it is a whole message that fits `pattern`.
+    pub(crate) fn peek_message(&mut self, peer: Peer, pattern: Key) -> Option<(Key, usize)> {
+        self.whole_message(peer, pattern).map(|(frame, envelope)| (envelope.key, frame.len))
+    }
+
+    #[inline(always)]
+    fn whole_message(&mut self, peer: Peer, pattern: Key) -> Option<(Frame, Envelope)> {
+        let frame = self.transport.peek(peer)?;
+        let envelope @ Envelope { key, size, .. } = Envelope::of(&frame, peer);
+        let whole = envelope.kind() == Kind::EAGER && size as usize == frame.len;
+        (whole && key.channel == pattern.channel && pattern.accepts(key)).then_some((frame, envelope))
     }
 
     /// Like `receive_now`, for a message that has arrived unexpected.
