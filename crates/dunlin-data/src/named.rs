@@ -37,8 +37,7 @@ impl Scalar {
 /// What a named type holds, in the groups by which the standard allows reductions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
-    CInteger(Scalar),
-    /// Fortran's integers, and the types that all languages share.
+    /// The standard gives logical operations to C's integers only, but programs use them on `MPI_AINT` and the rest.
     Integer(Scalar),
     Float(Scalar),
     Complex(Scalar),
@@ -83,25 +82,25 @@ macro_rules! named {
 }
 
 named! {
-    Char "MPI_CHAR" CInteger(cpu::C_CHAR),
-    SignedChar "MPI_SIGNED_CHAR" CInteger(I8),
-    UnsignedChar "MPI_UNSIGNED_CHAR" CInteger(U8),
-    Short "MPI_SHORT" CInteger(I16),
-    UnsignedShort "MPI_UNSIGNED_SHORT" CInteger(U16),
-    Int "MPI_INT" CInteger(I32),
-    Unsigned "MPI_UNSIGNED" CInteger(U32),
-    Long "MPI_LONG" CInteger(I64),
-    UnsignedLong "MPI_UNSIGNED_LONG" CInteger(U64),
-    LongLong "MPI_LONG_LONG_INT" CInteger(I64),
-    UnsignedLongLong "MPI_UNSIGNED_LONG_LONG" CInteger(U64),
-    Int8 "MPI_INT8_T" CInteger(I8),
-    Int16 "MPI_INT16_T" CInteger(I16),
-    Int32 "MPI_INT32_T" CInteger(I32),
-    Int64 "MPI_INT64_T" CInteger(I64),
-    Uint8 "MPI_UINT8_T" CInteger(U8),
-    Uint16 "MPI_UINT16_T" CInteger(U16),
-    Uint32 "MPI_UINT32_T" CInteger(U32),
-    Uint64 "MPI_UINT64_T" CInteger(U64),
+    Char "MPI_CHAR" Integer(cpu::C_CHAR),
+    SignedChar "MPI_SIGNED_CHAR" Integer(I8),
+    UnsignedChar "MPI_UNSIGNED_CHAR" Integer(U8),
+    Short "MPI_SHORT" Integer(I16),
+    UnsignedShort "MPI_UNSIGNED_SHORT" Integer(U16),
+    Int "MPI_INT" Integer(I32),
+    Unsigned "MPI_UNSIGNED" Integer(U32),
+    Long "MPI_LONG" Integer(I64),
+    UnsignedLong "MPI_UNSIGNED_LONG" Integer(U64),
+    LongLong "MPI_LONG_LONG_INT" Integer(I64),
+    UnsignedLongLong "MPI_UNSIGNED_LONG_LONG" Integer(U64),
+    Int8 "MPI_INT8_T" Integer(I8),
+    Int16 "MPI_INT16_T" Integer(I16),
+    Int32 "MPI_INT32_T" Integer(I32),
+    Int64 "MPI_INT64_T" Integer(I64),
+    Uint8 "MPI_UINT8_T" Integer(U8),
+    Uint16 "MPI_UINT16_T" Integer(U16),
+    Uint32 "MPI_UINT32_T" Integer(U32),
+    Uint64 "MPI_UINT64_T" Integer(U64),
     Aint "MPI_AINT" Integer(I64),
     Offset "MPI_OFFSET" Integer(I64),
     Count "MPI_COUNT" Integer(I64),
@@ -184,7 +183,7 @@ impl Named {
     pub(crate) const fn scalar(self) -> Scalar {
         use Class::*;
         match self.class() {
-            CInteger(it) | Integer(it) | Float(it) | Complex(it) | Logical(it) | Opaque(it) => it,
+            Integer(it) | Float(it) | Complex(it) | Logical(it) | Opaque(it) => it,
             Byte | Marker => Scalar::U8,
             Pair(value, _) => value.scalar(),
         }

@@ -76,7 +76,7 @@ fn integers_and_logicals() {
             let (c, other, logical): (&[Named], &[Named], &[Named]) = (&$c, &$other, &$logical);
             check!($type, [c, other].concat(), rng.random(), Max Ord::max, Min Ord::min, Sum <$type>::wrapping_add,
                 Prod <$type>::wrapping_mul, Band |a, b| a & b, Bor |a, b| a | b, Bxor |a, b| a ^ b);
-            check!($type, [c, logical].concat(), rng.random_range(0..2) << rng.random_range(0..<$type>::BITS),
+            check!($type, [c, other, logical].concat(), rng.random_range(0..2) << rng.random_range(0..<$type>::BITS),
                 Land |a, b| (a != 0 && b != 0).into(), Lor |a, b| (a != 0 || b != 0).into(),
                 Lxor |a, b| ((a != 0) != (b != 0)).into());
         )*};
@@ -197,7 +197,7 @@ fn locations_prefer_the_lower_index() {
 #[test]
 fn undefined_combinations_have_no_kernel() {
     use {Named::*, Op::*};
-    let numbers = [(Band, Double), (Land, Float), (Max, Complex), (Land, Integer), (MinLoc, Int), (Sum, DoubleInt)];
+    let numbers = [(Band, Double), (Land, Float), (Max, Complex), (Band, Logical), (MinLoc, Int), (Sum, DoubleInt)];
     for (op, named) in numbers.into_iter().chain([(Sum, Byte), (Sum, CBool), (Max, Wchar), (Bor, Packed), (NoOp, Lb)]) {
         assert!(Kernel::of_named(op, named).is_none(), "{op:?} {named:?}");
     }

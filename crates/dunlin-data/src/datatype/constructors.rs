@@ -182,7 +182,7 @@ impl Datatype {
         if let Some(&named) = Named::ALL.iter().find(|named| named.class() == Class::Pair(value, index)) {
             return Ok(Self::named(named).clone());
         }
-        let counts = matches!(index.class(), Class::CInteger(_) | Class::Integer(_));
+        let counts = matches!(index.class(), Class::Integer(_));
         let usable = counts && Kernel::of_pair(Op::MinLoc, value, index).is_some();
         require!(usable, Type, "a value of {} cannot have an index of {}", value.name(), index.name());
         Self::new(Constructor::ValueIndex { value, index }, Some(Self::pair(value, index)))

@@ -98,17 +98,17 @@ impl Kernel {
             (_, Marker) => return None,
             (_, Pair(value, index)) => return Self::of_pair(op, value, index),
             (Replace | NoOp, _) => return Self::copying(op, named.size()),
-            (Max, CInteger(it) | Integer(it) | Float(it)) => extreme::<loops::Max>(it),
-            (Min, CInteger(it) | Integer(it) | Float(it)) => extreme::<loops::Min>(it),
-            (Sum, CInteger(it) | Integer(it) | Float(it) | Complex(it)) => arithmetic::<loops::Sum>(it),
-            (Prod, CInteger(it) | Integer(it) | Float(it)) => arithmetic::<loops::Prod>(it),
+            (Max, Integer(it) | Float(it)) => extreme::<loops::Max>(it),
+            (Min, Integer(it) | Float(it)) => extreme::<loops::Min>(it),
+            (Sum, Integer(it) | Float(it) | Complex(it)) => arithmetic::<loops::Sum>(it),
+            (Prod, Integer(it) | Float(it)) => arithmetic::<loops::Prod>(it),
             (Prod, Complex(it)) => complex_product(it)?,
-            (Land, CInteger(it) | Logical(it)) => logical::<loops::Land>(it),
-            (Lor, CInteger(it) | Logical(it)) => logical::<loops::Lor>(it),
-            (Lxor, CInteger(it) | Logical(it)) => logical::<loops::Lxor>(it),
-            (Band, CInteger(_) | Integer(_) | Byte) => widest::<u8, loops::Band>(),
-            (Bor, CInteger(_) | Integer(_) | Byte) => widest::<u8, loops::Bor>(),
-            (Bxor, CInteger(_) | Integer(_) | Byte) => widest::<u8, loops::Bxor>(),
+            (Land, Integer(it) | Logical(it)) => logical::<loops::Land>(it),
+            (Lor, Integer(it) | Logical(it)) => logical::<loops::Lor>(it),
+            (Lxor, Integer(it) | Logical(it)) => logical::<loops::Lxor>(it),
+            (Band, Integer(_) | Byte) => widest::<u8, loops::Band>(),
+            (Bor, Integer(_) | Byte) => widest::<u8, loops::Bor>(),
+            (Bxor, Integer(_) | Byte) => widest::<u8, loops::Bxor>(),
             _ => return None,
         };
         Some(Self { apply, unit: named.size() })
@@ -117,8 +117,8 @@ impl Kernel {
     pub(crate) fn of_pair(op: Op, value: Named, index: Named) -> Option<Kernel> {
         let unit = value.size() + index.size();
         let apply = match (op, value.class()) {
-            (Op::MinLoc, Class::CInteger(it) | Class::Integer(it) | Class::Float(it)) => locate::<false>(it, index)?,
-            (Op::MaxLoc, Class::CInteger(it) | Class::Integer(it) | Class::Float(it)) => locate::<true>(it, index)?,
+            (Op::MinLoc, Class::Integer(it) | Class::Float(it)) => locate::<false>(it, index)?,
+            (Op::MaxLoc, Class::Integer(it) | Class::Float(it)) => locate::<true>(it, index)?,
             _ => return Self::copying(op, unit),
         };
         Some(Self { apply, unit })
