@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 const SPINS: u32 = 400;
 /// How long it goes on doing that. A wake-up takes about 17 µs, so a longer wait loses at most 1%.
 const AWAKE: Duration = Duration::from_millis(2);
-/// Turns that a rank in a crowded job gives up before it sleeps.
-const CROWDED_YIELDS: u32 = 8;
+/// A rank in a crowded job sleeps once it has given up this many turns, and for this long. A turn costs a third of a
+/// sleep and a wake-up, and one or two end most waits; but ranks that wait long only delay those with work.
+const CROWDED_YIELDS: u32 = 3;
+const CROWDED_AWAKE: Duration = Duration::from_micros(100);
 /// Looks at one ring before the others get attention.
 const LINGER_SPINS: u32 = 400;
 const LINGER_YIELDS: u32 = 2;
@@ -178,10 +180,9 @@ impl Mpi {
         if !self.crowded && idleness.polls <= SPINS {
             return self.unlocked(std::hint::spin_loop);
         }
-        let tired = match self.crowded {
-            true => idleness.polls > CROWDED_YIELDS,
-            false => idleness.since.get_or_insert_with(Instant::now).elapsed() > AWAKE,
-        };
+        let awake = if self.crowded { CROWDED_AWAKE } else { AWAKE };
+        let tired =
+            idleness.since.get_or_insert_with(Instant::now).elapsed() > awake && idleness.polls > CROWDED_YIELDS;
         if tired && self.fetchable.is_empty() {
             let for_space = for_space || self.has_chores() || self.is_shared();
             idleness.sleep = Some(self.transport.prepare_sleep(for_space));

@@ -54,9 +54,10 @@ impl Engine {
     fn fragment(&self, span: &Span, unit: u8) -> usize {
         let len = match span.len() {
             _ if self.crowded => MAX_PAYLOAD,
-            ..=0x4000 => UNCUT,
-            0x4001..=0x1_0000 => 8 << 10,
-            _ => 16 << 10,
+            // Packing is slow enough to be worth overlapping with unpacking in small pieces.
+            len if span.as_plain().is_none() => (len / 8).next_power_of_two().clamp(UNCUT / 2, 8 << 10),
+            ..=0x8000 => 16 << 10,
+            _ => 32 << 10,
         };
         let len = len.next_multiple_of(span.grain()).min(MAX_PAYLOAD);
         if unit.is_power_of_two() { len & !(usize::from(unit) - 1) } else { len - len % usize::from(unit) }
