@@ -83,6 +83,15 @@ impl Buffer {
         self.layout.as_ref().map_or(1, |layout| layout.plan().grain(layout.extent(), self.len))
     }
 
+    /// Whether short runs of data lie so far apart that most of each cache line they touch is gap.
+    #[inline]
+    pub fn is_sparse(&self) -> bool {
+        self.layout.as_ref().is_some_and(|layout| {
+            let spread = layout.extent().unsigned_abs().max(layout.true_extent().unsigned_abs());
+            layout.plan().mean_run() < LINE / 2 && spread / 8 >= layout.size()
+        })
+    }
+
     /// Copies `len` packed bytes, from the one at `offset`, to `out`. It is tuned for an `out` that another core
     /// reads; [`copy_to`](Self::copy_to) is a little faster for private memory.
     ///

@@ -68,7 +68,8 @@ pub struct Posted {
     queue: Queue<(RequestId, u64)>,
     serial: u64,
     len: usize,
-    wildcards: usize,
+    /// A receive with a wildcard has been posted since there were last none at all.
+    wildcards: bool,
 }
 
 impl Posted {
@@ -80,17 +81,15 @@ impl Posted {
     #[inline(always)]
     pub fn push(&mut self, list: &mut List, pattern: Key, request: RequestId) -> NodeId {
         self.serial += 1;
+        self.wildcards = self.wildcards & (self.len > 0) | pattern.has_wildcard();
         self.len += 1;
-        self.wildcards += usize::from(pattern.has_wildcard());
         self.queue.push(list, pattern, (request, self.serial))
     }
 
     #[inline(always)]
     pub fn remove(&mut self, list: &mut List, node: NodeId) -> RequestId {
-        let (pattern, (request, _)) = self.queue.remove(list, node);
         self.len -= 1;
-        self.wildcards -= usize::from(pattern.has_wildcard());
-        request
+        self.queue.remove(list, node).1.0
     }
 
     /// Removes the oldest receive that accepts `message`.
@@ -106,7 +105,7 @@ impl Posted {
     #[inline(never)]
     fn look_up(&mut self, list: &mut List, message: Key) -> Option<NodeId> {
         let Key { channel, source, tag } = message;
-        if self.wildcards == 0 {
+        if !self.wildcards {
             return self.queue.look_up(list, By::Both, message);
         }
         let found = [(source, tag), (ANY, tag), (source, ANY), (ANY, ANY)]

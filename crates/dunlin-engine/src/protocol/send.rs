@@ -7,7 +7,7 @@ use crate::{CommId, Engine, RequestId};
 use dunlin_transport::{MAX_PAYLOAD, Peer, Transport};
 
 /// A message up to this long is one frame.
-const UNCUT: usize = 4 << 10;
+const UNCUT: usize = 2 << 10;
 /// A longer message whose sender may leave MPI is offered, unless all of it can go at once; then its receiver can fetch it.
 const QUEUED_UNATTENDED: usize = 16 << 10;
 /// Bytes sent to one peer before incoming frames get a turn.
@@ -49,17 +49,10 @@ pub enum Publish {
 }
 
 impl Engine {
-    /// The length of a message's frames. Short ones let the receiver start copying sooner, and long ones cost less.
+    /// The length of a message's frames.
     #[inline]
-    fn fragment(&self, span: &Span, unit: u8) -> usize {
-        let len = match span.len() {
-            _ if self.crowded => MAX_PAYLOAD,
-            // Packing is slow enough to be worth overlapping with unpacking in small pieces.
-            len if span.as_plain().is_none() => (len / 8).next_power_of_two().clamp(UNCUT / 2, 8 << 10),
-            ..=0x8000 => 16 << 10,
-            _ => 32 << 10,
-        };
-        let len = len.next_multiple_of(span.grain()).min(MAX_PAYLOAD);
+    fn fragment(span: &Span, unit: u8) -> usize {
+        let len = span.fragment().min(MAX_PAYLOAD);
         if unit.is_power_of_two() { len & !(usize::from(unit) - 1) } else { len - len % usize::from(unit) }
     }
 
@@ -150,7 +143,7 @@ impl Engine {
         if len > MAX_EAGER || !routes.clone().all(|route| self.is_open(route)) {
             return Publish::Separately;
         }
-        let fragment = self.fragment(span, unit).min(len);
+        let fragment = Self::fragment(span, unit).min(len);
         let (frames, transport) = (len.div_ceil(fragment), &mut self.transport);
         if !(routes.clone().all(|route| transport.has_lines(route.peer, frames))
             && transport.has_shared_room(frames, fragment))
@@ -292,7 +285,7 @@ impl Engine {
         };
         let request = &self.requests[id];
         let Work::Send(sending) = request.work else { unreachable!("only sends are queued") };
-        let wanted = self.fragment(&request.span, sending.unit).min(request.total - request.moved);
+        let wanted = Self::fragment(&request.span, sending.unit).min(request.total - request.moved);
         let (slot, len) = self.transport.reserve_some(peer, wanted, sending.unit.into())?;
         let request = &mut self.requests[id];
         // SAFETY: the span is readable while the request is pending, and the slot has `len` bytes.
