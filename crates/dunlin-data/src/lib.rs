@@ -17,7 +17,7 @@ pub use datatype::{Constructor, Datatype, Distribution, Element, MAX_DEPTH, Orde
 pub use error::{DataError, ErrorKind};
 pub use named::Named;
 pub use plan::copy_bytes;
-pub use reduce::{Kernel, Op};
+pub use reduce::{Kernel, Op, copy_in_vectors};
 
 const _: () = assert!(
     usize::BITS == 64 && cfg!(target_endian = "little"),

@@ -1,7 +1,7 @@
 //! The bytes that one transfer reads or fills, in packed order.
 
 use dunlin_coll::Side;
-use dunlin_data::{Buffer, Kernel, copy_bytes};
+use dunlin_data::{Buffer, Kernel, copy_bytes, copy_in_vectors};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::null_mut;
 
@@ -70,6 +70,7 @@ impl Sink for Span {
         // SAFETY: the caller's promise.
         unsafe {
             match &*self.shape {
+                None if len > 128 && self.len <= 16 << 10 => copy_in_vectors(from, self.start.add(offset), len),
                 None => copy_bytes(from, self.start.wrapping_add(offset), len),
                 Some(shape) => shape.write(self.start, offset, from, len),
             }
@@ -182,8 +183,8 @@ impl Span {
         // SAFETY: the caller's promise.
         unsafe {
             match (self.as_plain(), to.as_plain()) {
-                (Some(from), _) => to.write(0, from, len),
                 (_, Some(into)) => self.read(0, into, len),
+                (Some(from), _) => to.write(0, from, len),
                 _ => self.copy_in_pieces(to, len),
             }
         }

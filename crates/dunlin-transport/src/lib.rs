@@ -4,6 +4,7 @@
 //! The sender reserves a [`Slot`], fills it in place and commits it; the receiver reads a [`Frame`] in place and
 //! releases it.
 
+mod cpu;
 mod os;
 mod shm;
 
