@@ -4,6 +4,7 @@ use crate::access::Waiters;
 use crate::collective::Collectives;
 use crate::comm::{Comm, Comms};
 use crate::group::Group;
+use crate::home::Home;
 use crate::matching::{Posted, Queue};
 use crate::p2p::{AttachedBuffer, Messages};
 use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
@@ -38,6 +39,7 @@ pub struct Engine {
     pub(crate) messages: Messages,
     pub(crate) attached: Option<AttachedBuffer>,
     pub(crate) waiters: Waiters,
+    pub(crate) home: Home,
     pub(crate) fruitless_polls: u32,
     pub(crate) crowded: bool,
     pub(crate) cross_memory: bool,
@@ -68,6 +70,7 @@ impl Engine {
             messages: Messages::new(),
             attached: None,
             waiters: Waiters::default(),
+            home: Home::new(me.index(), job.size() as usize),
             fruitless_polls: 0,
             crowded,
             cross_memory: settings.cross_memory,

@@ -15,6 +15,7 @@ mod comm;
 mod engine;
 mod error;
 pub mod group;
+mod home;
 mod matching;
 mod p2p;
 mod progress;

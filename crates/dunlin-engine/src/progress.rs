@@ -70,11 +70,12 @@ impl Engine {
             (true, true) => 0,
         };
         for _ in 0..looks {
-            // Without the pause, the processor takes 20 ns longer to leave the loop.
             if self.crowded {
-                std::thread::yield_now()
+                self.home.note_yield();
+                std::thread::yield_now();
             } else {
-                std::hint::spin_loop()
+                // Without the pause, the processor takes 20 ns longer to leave the loop.
+                std::hint::spin_loop();
             }
             if let Some(peer) = look(&mut self.transport) {
                 return Some(peer);
@@ -145,12 +146,19 @@ impl Mpi {
         false
     }
 
+    fn offer_core(&mut self) {
+        if self.crowded {
+            self.home.note_yield();
+        }
+        self.unlocked(std::thread::yield_now);
+    }
+
     /// A loop of tests is a wait too, and must not keep the core from the rank that it waits for.
     fn note_fruitless_poll(&mut self) {
         self.fruitless_polls += 1;
         if self.crowded || self.fruitless_polls >= SPINS {
             self.fruitless_polls = 0;
-            self.unlocked(std::thread::yield_now);
+            self.offer_core();
         }
     }
 
@@ -187,7 +195,7 @@ impl Mpi {
             let for_space = for_space || self.has_chores() || self.is_shared();
             idleness.sleep = Some(self.transport.prepare_sleep(for_space));
         } else {
-            self.unlocked(std::thread::yield_now);
+            self.offer_core();
         }
     }
 

@@ -4,7 +4,7 @@ use super::info::check_hints;
 use super::{Form, enter};
 use crate::args::{Address, Comm, Counts, Handle, Handles, OpHandle, Request, TypeHandle, is_special};
 use crate::fault::{Result, fault};
-use crate::objects::types::{aliased, buffer, check_apart, item_count};
+use crate::objects::types::{aliased, buffer, check_apart, item_count, plain_bytes};
 use dunlin_data::Buffer;
 use dunlin_engine::{Collective, CollectiveCall, Data, Mpi, Roles, RootArg};
 
@@ -70,6 +70,15 @@ impl Varied {
     /// Each block is shown to `inspect` on the way.
     fn data(self, blocks: Option<usize>, mut inspect: impl FnMut(&Buffer) -> Result<()>) -> Result<Data> {
         let (Self(address, counts, places, types), Some(blocks)) = (self, blocks) else { return Ok(Data::default()) };
+        if let Types::One(datatype) = types
+            && let Some(size) = datatype.dense_size()
+            && let Some((first, total)) = back_to_back(counts.read(blocks)?.zip(places.read(blocks)?))
+            && plain_bytes(address, total, datatype).is_some()
+        {
+            let whole = buffer(address.offset((first as isize).wrapping_mul(size as isize)), total, datatype)?;
+            inspect(&whole)?;
+            return Ok(Data::with_sizes(whole, counts.read(blocks)?.map(|count| count as usize * size)));
+        }
         let scale = match types {
             Types::One(datatype) => datatype
                 .dense_size()
@@ -91,6 +100,13 @@ impl Varied {
         };
         counts.read(blocks)?.zip(places.read(blocks)?).enumerate().map(block).collect()
     }
+}
+
+/// The first displacement and the total count, if each of these (count, displacement)s starts where the last ends.
+fn back_to_back(mut blocks: impl Iterator<Item = (i64, i64)>) -> Option<(i64, i64)> {
+    let (count, first) = blocks.next().filter(|block| block.0 >= 0)?;
+    let follow = |end: i64, (count, place): (i64, i64)| end.checked_add(count).filter(|_| count >= 0 && place == end);
+    Some((first, blocks.try_fold(first.checked_add(count)?, follow)?.checked_sub(first)?))
 }
 
 fn is_scatter(collective: Collective) -> bool {

@@ -43,7 +43,7 @@ pub struct Data {
 struct Varied {
     sizes: SmallVec<[usize; 8]>,
     /// Each with the packed offset at which it ends. Blocks that touch are one piece.
-    pieces: SmallVec<[(usize, Buffer); 4]>,
+    pieces: Vec<(usize, Buffer)>,
 }
 
 impl From<Buffer> for Data {
@@ -84,9 +84,12 @@ impl FromIterator<Buffer> for Data {
 }
 
 impl Data {
-    /// The receive side of `ReduceScatter`: the buffer, and the bytes that each rank gets.
+    /// Blocks of these sizes, back to back. For `ReduceScatter`'s receive side, the sizes are what each rank gets.
+    #[inline]
     pub fn with_sizes(whole: Buffer, sizes: impl IntoIterator<Item = usize>) -> Self {
-        Self { whole, varied: Some(Box::new(Varied { sizes: sizes.into_iter().collect(), ..Varied::default() })) }
+        let mut varied = Box::<Varied>::default();
+        varied.sizes.extend(sizes);
+        Self { whole, varied: Some(varied) }
     }
 
     #[inline(always)]
