@@ -41,6 +41,8 @@ pub struct Engine {
     pub(crate) waiters: Waiters,
     pub(crate) home: Home,
     pub(crate) fruitless_polls: u32,
+    /// Receives that have looked at one ring only, modulo 256.
+    pub(crate) shortcuts: u8,
     pub(crate) crowded: bool,
     pub(crate) cross_memory: bool,
     pub(crate) job: &'static Job,
@@ -72,6 +74,7 @@ impl Engine {
             waiters: Waiters::default(),
             home: Home::new(me.index(), job.size() as usize),
             fruitless_polls: 0,
+            shortcuts: 0,
             crowded,
             cross_memory: settings.cross_memory,
             job,

@@ -40,13 +40,22 @@ impl Engine {
     /// straight to their place.
     #[inline(always)]
     pub(crate) fn linger(&mut self, peer: Peer, posted: usize) -> bool {
-        self.transport.has_frame(peer) || (self.is_at_leisure(posted) && self.watch_ring(peer))
+        self.may_skip_progress()
+            && (self.transport.has_frame(peer) || (self.is_at_leisure(posted) && self.watch_ring(peer)))
+    }
+
+    /// False now and then, so that a rank whose messages are always there in time still serves its other requests.
+    #[inline(always)]
+    fn may_skip_progress(&mut self) -> bool {
+        self.shortcuts = self.shortcuts.wrapping_add(1);
+        self.shortcuts != 0
     }
 
     /// Like `linger`, for a frame from anyone.
     #[inline(never)]
     pub(crate) fn linger_for_any(&mut self) -> Option<Peer> {
-        self.is_at_leisure(0).then(|| self.transport.poll().or_else(|| self.keep_looking(Transport::poll)))?
+        (self.may_skip_progress() && self.is_at_leisure(0))
+            .then(|| self.transport.poll().or_else(|| self.keep_looking(Transport::poll)))?
     }
 
     #[inline(always)]

@@ -4,17 +4,23 @@
 #include <semaphore.h>
 #include <time.h>
 
+/* A semaphore that all ranks share, for signals that do not pass through MPI. */
+static sem_t *shared_semaphore(void) {
+    char name[40];
+    snprintf(name, sizeof name, "/dunlin-test-%d", sum_over(WORLD, me == 0 ? getpid() : 0));
+    sem_t *semaphore = sem_open(name, O_CREAT, 0600, 0);
+    if (semaphore == SEM_FAILED) abort();
+    MPI_Barrier(WORLD);
+    if (me == 0) sem_unlink(name);
+    return semaphore;
+}
+
 /* Rank 0 calls MPI again only once rank 1, with the whole message in hand, says so by a semaphore. */
 CASE(a_receiver_finishes_while_the_sender_computes) {
     enum { INTS_SENT = 8 * MEBI_INTS };
     struct buffer buffer = me == 0 ? filled_buffer(DENSE, INTS_SENT, 1) : new_buffer(DENSE, INTS_SENT, 1);
-    char name[40];
-    snprintf(name, sizeof name, "/dunlin-test-%d", sum_over(WORLD, me == 0 ? getpid() : 0));
-    sem_t *arrived = sem_open(name, O_CREAT, 0600, 0);
-    if (arrived == SEM_FAILED) abort();
-    MPI_Barrier(WORLD);
+    sem_t *arrived = shared_semaphore();
     if (me == 0) {
-        sem_unlink(name);
         MPI_Request send = GET(MPI_Request, MPI_Isend, MESSAGE(buffer), 1, 0, WORLD);
         CHECK(!sem_timedwait(arrived, &(struct timespec){.tv_sec = time(NULL) + 20}));
         MPI_Wait(&send, IGNORE);
@@ -25,6 +31,20 @@ CASE(a_receiver_finishes_while_the_sender_computes) {
     }
     sem_close(arrived);
     free_buffer(&buffer);
+}
+
+/* Rank 0 never has to wait, yet rank 1's synchronous send needs its answer. */
+CASE(a_busy_rank_serves_its_other_requests) {
+    sem_t *answered = shared_semaphore();
+    if (me == 0) {
+        MPI_Request other = GET(MPI_Request, MPI_Irecv, NULL, 0, MPI_INT, 1, 0, WORLD);
+        while (sem_trywait(answered)) MPI_Sendrecv(NULL, 0, MPI_INT, 0, 0, NULL, 0, MPI_INT, 0, 0, SELF, IGNORE);
+        CHECK_EQ(MPI_Wait(&other, IGNORE), MPI_SUCCESS);
+    } else if (me == 1) {
+        MPI_Ssend(NULL, 0, MPI_INT, 0, 0, WORLD);
+        sem_post(answered);
+    }
+    sem_close(answered);
 }
 
 static double processor_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
