@@ -4,6 +4,7 @@ use crate::access::Waiters;
 use crate::collective::Collectives;
 use crate::comm::{Comm, Comms};
 use crate::group::Group;
+use crate::home::Home;
 use crate::matching::{Posted, Queue};
 use crate::p2p::{AttachedBuffers, Messages};
 use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
@@ -38,7 +39,10 @@ pub struct Engine {
     pub(crate) messages: Messages,
     pub(crate) attached: AttachedBuffers,
     pub(crate) waiters: Waiters,
+    pub(crate) home: Home,
     pub(crate) fruitless_polls: u32,
+    /// Receives that have looked at one ring only, modulo 256.
+    pub(crate) shortcuts: u8,
     pub(crate) crowded: bool,
     pub(crate) cross_memory: bool,
     pub(crate) job: &'static Job,
@@ -68,7 +72,9 @@ impl Engine {
             messages: Messages::new(),
             attached: AttachedBuffers::default(),
             waiters: Waiters::default(),
+            home: Home::new(me.index(), job.size() as usize),
             fruitless_polls: 0,
+            shortcuts: 0,
             crowded,
             cross_memory: settings.cross_memory,
             job,

@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 const SPINS: u32 = 400;
 /// How long it goes on doing that. A wake-up takes about 17 µs, so a longer wait loses at most 1%.
 const AWAKE: Duration = Duration::from_millis(2);
-/// Turns that a rank in a crowded job gives up before it sleeps.
-const CROWDED_YIELDS: u32 = 8;
+/// A rank in a crowded job sleeps once it has given up this many turns, and for this long. A turn costs a third of a
+/// sleep and a wake-up, and one or two end most waits; but ranks that wait long only delay those with work.
+const CROWDED_YIELDS: u32 = 3;
+const CROWDED_AWAKE: Duration = Duration::from_micros(100);
 /// Looks at one ring before the others get attention.
 const LINGER_SPINS: u32 = 400;
 const LINGER_YIELDS: u32 = 2;
@@ -38,13 +40,22 @@ impl Engine {
     /// straight to their place.
     #[inline(always)]
     pub(crate) fn linger(&mut self, peer: Peer, posted: usize) -> bool {
-        self.transport.has_frame(peer) || (self.is_at_leisure(posted) && self.watch_ring(peer))
+        self.may_skip_progress()
+            && (self.transport.has_frame(peer) || (self.is_at_leisure(posted) && self.watch_ring(peer)))
+    }
+
+    /// False now and then, so that a rank whose messages are always there in time still serves its other requests.
+    #[inline(always)]
+    fn may_skip_progress(&mut self) -> bool {
+        self.shortcuts = self.shortcuts.wrapping_add(1);
+        self.shortcuts != 0
     }
 
     /// Like `linger`, for a frame from anyone.
     #[inline(never)]
     pub(crate) fn linger_for_any(&mut self) -> Option<Peer> {
-        self.is_at_leisure(0).then(|| self.transport.poll().or_else(|| self.keep_looking(Transport::poll)))?
+        (self.may_skip_progress() && self.is_at_leisure(0))
+            .then(|| self.transport.poll().or_else(|| self.keep_looking(Transport::poll)))?
     }
 
     #[inline(always)]
@@ -68,11 +79,12 @@ impl Engine {
             (true, true) => 0,
         };
         for _ in 0..looks {
-            // Without the pause, the processor takes 20 ns longer to leave the loop.
             if self.crowded {
-                std::thread::yield_now()
+                self.home.note_yield();
+                std::thread::yield_now();
             } else {
-                std::hint::spin_loop()
+                // Without the pause, the processor takes 20 ns longer to leave the loop.
+                std::hint::spin_loop();
             }
             if let Some(peer) = look(&mut self.transport) {
                 return Some(peer);
@@ -143,12 +155,19 @@ impl Mpi {
         false
     }
 
+    fn offer_core(&mut self) {
+        if self.crowded {
+            self.home.note_yield();
+        }
+        self.unlocked(std::thread::yield_now);
+    }
+
     /// A loop of tests is a wait too, and must not keep the core from the rank that it waits for.
     fn note_fruitless_poll(&mut self) {
         self.fruitless_polls += 1;
         if self.crowded || self.fruitless_polls >= SPINS {
             self.fruitless_polls = 0;
-            self.unlocked(std::thread::yield_now);
+            self.offer_core();
         }
     }
 
@@ -178,15 +197,14 @@ impl Mpi {
         if !self.crowded && idleness.polls <= SPINS {
             return self.unlocked(std::hint::spin_loop);
         }
-        let tired = match self.crowded {
-            true => idleness.polls > CROWDED_YIELDS,
-            false => idleness.since.get_or_insert_with(Instant::now).elapsed() > AWAKE,
-        };
+        let awake = if self.crowded { CROWDED_AWAKE } else { AWAKE };
+        let tired =
+            idleness.since.get_or_insert_with(Instant::now).elapsed() > awake && idleness.polls > CROWDED_YIELDS;
         if tired && self.fetchable.is_empty() {
             let for_space = for_space || self.has_chores() || self.is_shared();
             idleness.sleep = Some(self.transport.prepare_sleep(for_space));
         } else {
-            self.unlocked(std::thread::yield_now);
+            self.offer_core();
         }
     }
 
