@@ -322,16 +322,20 @@ impl Mpi {
         self.block_on(false, |engine| engine.requests.get(id.0).is_none_or(|request| request.pending == 0));
     }
 
-    /// The short way of [`Self::wait`], for a receive. `None` leaves the request to that.
+    /// The short way of [`Self::wait`], for a receive or a collective. `None` leaves the request to that.
     #[inline(always)]
     pub fn try_wait(&mut self, id: RequestId) -> Option<Status> {
         let mut request = self.requests.get(id.0).filter(|request| request.owner == Owner::Caller)?;
-        if let Work::Posted(_) = request.work {
+        if let Work::Posted(_) | Work::Collective(Some(_)) = request.work {
             self.block_on_request(id);
             request = self.requests.get(id.0)?;
         }
-        let succeeded = matches!(request, Request { work: Work::Matched, pending: 0, error: None, .. });
-        let status = succeeded.then(|| Status::of_message(request.key, request.total))?;
+        let status = match request {
+            Request { pending: 1.., .. } | Request { error: Some(_), .. } => return None,
+            Request { work: Work::Matched, .. } => Status::of_message(request.key, request.total),
+            Request { work: Work::Collective(_), .. } => Status::EMPTY,
+            _ => return None,
+        };
         self.discard(id);
         Some(status)
     }

@@ -15,8 +15,7 @@ pub(crate) use run::Run;
 
 use crate::comm::Roster;
 use crate::p2p::Recipe;
-use crate::request::{Owner, Work};
-use crate::span::Span;
+use crate::request::Work;
 use crate::{CommId, Engine, Mpi, RequestId, Result, TAG_UB, error};
 use cache::Cache;
 use dunlin_coll::{Collective, Tuning};
@@ -126,40 +125,44 @@ impl Engine {
     /// # Safety
     /// As for [`Self::icollective`].
     pub(crate) unsafe fn start_run(&mut self, venue: Venue, call: CollectiveCall, finish: Option<Finish>) -> RequestId {
-        let comm = venue.comm;
         // SAFETY: the caller's promise.
         let mut run = unsafe { self.new_run(venue, call) };
         if let Some(finish) = finish {
             run.set_finish(finish);
         }
-        self.launch(comm, run)
+        self.launch(run)
     }
 
+    /// The first messages leave before the run gets its request and its place on the heap.
     #[inline(always)]
-    fn launch(&mut self, comm: CommId, run: Run) -> RequestId {
-        let (mut run, id) = (Box::new(run), self.new_request(comm, Owner::Caller, Span::EMPTY, Work::Collective(None)));
-        run.tracker = Some(id);
-        self.resume(id, run, Patience::Defer);
+    fn launch(&mut self, mut run: Run) -> RequestId {
+        let stall = self.advance(&mut run, Patience::Defer);
+        let id = self.tracker(&mut run);
+        self.set_aside(id, Box::new(run), stall);
         id
     }
 
     /// Advances a nonblocking run, and says whether it has got past a wait for room.
-    #[inline]
-    fn resume(&mut self, id: RequestId, mut run: Box<Run>, patience: Patience) -> bool {
+    fn resume(&mut self, id: RequestId, mut run: Box<Run>) -> bool {
         let label = std::mem::replace(&mut self.label, self.requests[id].label);
-        let stall = self.advance(&mut run, patience);
+        let stall = self.advance(&mut run, Patience::Post);
         self.label = label;
+        self.set_aside(id, run, stall);
+        stall != Stall::Room
+    }
+
+    /// Completes a nonblocking run, or leaves it with its request until it can go on.
+    fn set_aside(&mut self, id: RequestId, mut run: Box<Run>, stall: Stall) {
         if stall == Stall::Finished {
+            self.requests[id].work = Work::Collective(None);
             self.end_run(*run);
-            self.complete(id);
-            return true;
+            return self.complete(id);
         }
         run.parked = stall == Stall::Transfers;
         if !run.parked {
             self.collectives.make_ready(id);
         }
         self.requests[id].work = Work::Collective(Some(run));
-        stall != Stall::Room
     }
 
     #[inline]
@@ -185,7 +188,7 @@ impl Mpi {
         for _ in 0..self.collectives.ready.len() {
             let Some((id, mut run)) = self.take_ready() else { break };
             self.call_back(&mut run);
-            worked |= self.resume(id, run, Patience::Post);
+            worked |= self.resume(id, run);
         }
         worked
     }

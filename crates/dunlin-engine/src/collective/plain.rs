@@ -132,7 +132,7 @@ impl Engine {
         self.check_request_room().ok()?;
         // SAFETY: the caller's promise.
         let run = unsafe { self.try_run(call)? };
-        Some(self.launch(call.comm, run))
+        Some(self.launch(run))
     }
 }
 

@@ -315,7 +315,7 @@ impl Engine {
     #[inline(never)]
     unsafe fn send_later(&mut self, run: &mut Run, to: Member, span: Span) {
         let (owner, manner) =
-            (self.tracker(run), Manner { synchronous: false, attended: run.attended, unit: run.unit() });
+            (Owner::Parent(self.tracker(run)), Manner { synchronous: false, attended: run.attended, unit: run.unit() });
         // SAFETY: as in `run_steps`; the run outlasts its transfers.
         unsafe { self.start_send(run.venue.comm, owner, run.venue.route(to), span, manner) };
     }
@@ -374,7 +374,7 @@ impl Engine {
 
     #[inline(never)]
     unsafe fn post(&mut self, run: &mut Run, from: Member, span: Span, begun: bool) {
-        let (owner, (peer, pattern)) = (self.tracker(run), run.venue.pattern(from));
+        let (owner, (peer, pattern)) = (Owner::Parent(self.tracker(run)), run.venue.pattern(from));
         // SAFETY: as in `send_later`.
         unsafe { self.start_receive(owner, pattern, span) };
         while begun && self.has_transfers(run) && self.linger(peer, 1) {
@@ -382,11 +382,9 @@ impl Engine {
         }
     }
 
-    pub(super) fn tracker(&mut self, run: &mut Run) -> Owner {
+    pub(super) fn tracker(&mut self, run: &mut Run) -> RequestId {
         let comm = run.venue.comm;
-        Owner::Parent(
-            *run.tracker.get_or_insert_with(|| self.new_request(comm, Owner::Caller, Span::EMPTY, Work::Other)),
-        )
+        *run.tracker.get_or_insert_with(|| self.new_request(comm, Owner::Caller, Span::EMPTY, Work::Other))
     }
 }
 
