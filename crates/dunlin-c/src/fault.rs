@@ -109,7 +109,8 @@ pub fn abort(code: i32, message: &str) -> ! {
     match dunlin_engine::job() {
         Some(job) => job.abort(code, message),
         None => {
-            writeln!(std::io::stderr(), "{message}").ok();
+            // One write, so that the lines of several ranks do not run together.
+            std::io::stderr().write_all(format!("{message}\n").as_bytes()).ok();
             std::process::exit(dunlin_job::protocol::failure_code(code).into())
         }
     }

@@ -1,7 +1,8 @@
 //! A layout laid over memory, seen as a stream of packed bytes.
 
-use std::mem::MaybeUninit;
-use std::ops::RangeInclusive;
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ops::{Deref, RangeInclusive};
 
 use crate::cpu::{self, LINE};
 use crate::error::require;
@@ -32,6 +33,18 @@ unsafe impl Sync for Buffer {}
 
 const _: () = assert!(size_of::<Buffer>() == 24);
 
+/// A buffer that borrows its datatype.
+pub struct Borrowed<'a>(ManuallyDrop<Buffer>, PhantomData<&'a Datatype>);
+
+impl Deref for Borrowed<'_> {
+    type Target = Buffer;
+
+    #[inline]
+    fn deref(&self) -> &Buffer {
+        &self.0
+    }
+}
+
 impl Buffer {
     /// `len` bytes from `base`.
     #[inline]
@@ -42,6 +55,12 @@ impl Buffer {
     /// `count` items from `base`, which is null if the type's displacements are addresses.
     #[inline]
     pub fn new(base: *mut u8, count: usize, datatype: &Datatype) -> Result<Self, DataError> {
+        Self::borrowing(base, count, datatype).map(|buffer| buffer.clone())
+    }
+
+    /// Like [`Self::new`], without the atomic operations that sharing the datatype takes.
+    #[inline(always)]
+    pub fn borrowing(base: *mut u8, count: usize, datatype: &Datatype) -> Result<Borrowed<'_>, DataError> {
         let (size, extent) = (datatype.size(), datatype.extent());
         let span = count.checked_mul(size.max(extent.unsigned_abs()));
         require!(
@@ -50,13 +69,15 @@ impl Buffer {
             "{count} items of size {size} and extent {extent} do not fit in 63 bits"
         );
         let len = count * size;
-        Ok(match datatype.plan().as_run() {
+        let buffer = match datatype.plan().as_run() {
             _ if len == 0 => Self::contiguous(base, 0),
             Some(offset) if count == 1 || extent == size as isize => {
                 Self::contiguous(base.wrapping_offset(offset), len)
             }
-            _ => Self { base, len, layout: Some(datatype.clone()) },
-        })
+            // SAFETY: the copy is never dropped, and does not outlive the original.
+            _ => Self { base, len, layout: Some(unsafe { std::ptr::read(datatype) }) },
+        };
+        Ok(Borrowed(ManuallyDrop::new(buffer), PhantomData))
     }
 
     /// The number of packed bytes.

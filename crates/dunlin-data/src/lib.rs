@@ -12,7 +12,7 @@ mod named;
 mod plan;
 mod reduce;
 
-pub use buffer::Buffer;
+pub use buffer::{Borrowed, Buffer};
 pub use datatype::{Constructor, Datatype, Distribution, Element, MAX_DEPTH, Order, TypeClass};
 pub use error::{DataError, ErrorKind};
 pub use named::Named;

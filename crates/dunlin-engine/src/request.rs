@@ -5,7 +5,7 @@ use crate::matching::{ANY, Key, NodeId};
 use crate::p2p::Recipe;
 use crate::protocol::Sending;
 use crate::slab::slab_id;
-use crate::span::Span;
+use crate::span::{Source, Span};
 use crate::{CommId, Engine, Error, Label, Mpi, Party, Result, Tag, error};
 
 slab_id! {

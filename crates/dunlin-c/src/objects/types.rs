@@ -5,7 +5,7 @@ use super::table::{Table, lock};
 use crate::api::check_running;
 use crate::args::{Address, Handle, TypeHandle, is_special};
 use crate::fault::{Fault, Result, fault};
-use dunlin_data::{Buffer, Constructor, Datatype, Named};
+use dunlin_data::{Borrowed, Buffer, Constructor, Datatype, Named};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -139,6 +139,13 @@ pub fn dense_bytes(count: i64, datatype: TypeHandle) -> Option<usize> {
 #[inline(always)]
 pub fn plain_bytes(address: Address, count: i64, datatype: TypeHandle) -> Option<usize> {
     dense_bytes(count, datatype).filter(|&len| !is_special(address.start) || (len == 0 && address.start.is_null()))
+}
+
+/// The data, if it is of any committed type at an ordinary address.
+#[inline(always)]
+pub fn borrowed_buffer(address: Address, count: i64, datatype: &TypeHandle) -> Option<Borrowed<'_>> {
+    let count = usize::try_from(count).ok().filter(|_| !is_special(address.start))?;
+    Buffer::borrowing(address.start, count, datatype.committed().ok()?).ok()
 }
 
 /// Checks the usual three arguments that describe data.

@@ -1,7 +1,7 @@
 //! A collective's arguments.
 
 use super::Reduction;
-use crate::span::{Span, overlaps};
+use crate::span::{Source, Span, overlaps};
 use crate::{CommId, Engine, Error, ErrorClass, Result, error};
 use dunlin_coll::{Blocks, Call, Collective, Root, Team};
 use dunlin_data::Buffer;

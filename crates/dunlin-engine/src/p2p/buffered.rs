@@ -3,7 +3,7 @@
 
 use crate::protocol::{Manner, Route};
 use crate::request::Owner;
-use crate::span::Span;
+use crate::span::{Source, Span};
 use crate::{CommId, Engine, Mpi, Result, error};
 
 pub struct AttachedBuffer {

@@ -13,7 +13,7 @@ pub(crate) use probe::Messages;
 
 use crate::protocol::{Manner, Route};
 use crate::request::{Owner, Work};
-use crate::span::Span;
+use crate::span::{Sink, Source, Span};
 use crate::{CommId, Engine, Mpi, Peer, RequestId, Result, Status};
 use address::Wanted;
 use dunlin_data::Buffer;
@@ -45,6 +45,17 @@ impl Engine {
         let route = self.try_route(comm, to, tag)?;
         // SAFETY: the caller's promise.
         unsafe { self.send_now(route, &Span::plain(start.cast_mut(), len), 1) }.then_some(())
+    }
+
+    /// Like [`Self::try_send`], for data with gaps.
+    ///
+    /// # Safety
+    /// The buffer is readable.
+    #[inline]
+    pub unsafe fn try_send_buffer(&mut self, comm: CommId, buffer: &Buffer, to: Party, tag: Tag) -> Option<()> {
+        let route = self.try_route(comm, to, tag)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.send_now(route, buffer, 1) }.then_some(())
     }
 
     /// The short way of [`Self::irecv`].
@@ -85,9 +96,7 @@ impl Engine {
     ) -> Result<RequestId> {
         // SAFETY: as in `isend`.
         unsafe {
-            if let (Mode::Standard, Some(start)) = (mode, buffer.as_contiguous())
-                && self.try_send(comm, start, buffer.len(), to, tag).is_some()
-            {
+            if mode == Mode::Standard && self.try_send_buffer(comm, &buffer, to, tag).is_some() {
                 return Ok(RequestId::SENT);
             }
             self.begin_send(comm, self.route(comm, to, tag)?, buffer.into(), mode, attended)
@@ -234,7 +243,7 @@ impl Mpi {
         unsafe {
             match buffer.as_contiguous().and_then(|start| self.try_recv(comm, start, buffer.len(), from, tag)) {
                 Some(status) => Ok(status),
-                None => self.receive_any(comm, buffer, from, tag),
+                None => self.recv_buffer(comm, &buffer, from, tag),
             }
         }
     }
@@ -257,28 +266,43 @@ impl Mpi {
         Some(unsafe { self.receive(wanted, Span::plain(start, len)) })
     }
 
+    /// Like [`Self::recv`], but it keeps a share of the datatype only if the message is long or late.
+    ///
+    /// # Safety
+    /// As for that.
     #[inline(never)]
-    unsafe fn receive_any(&mut self, comm: CommId, buffer: Buffer, from: Party, tag: Tag) -> Result<Status> {
-        // SAFETY: as in `recv`.
-        Ok(self.wanted(comm, from, tag)?.map_or(Status::NULL, |wanted| unsafe { self.receive(wanted, buffer.into()) }))
+    pub unsafe fn recv_buffer(&mut self, comm: CommId, buffer: &Buffer, from: Party, tag: Tag) -> Result<Status> {
+        let Some(wanted) = self.wanted(comm, from, tag)? else { return Ok(Status::NULL) };
+        // SAFETY: the caller's promise.
+        unsafe {
+            let received = self.receive_directly(wanted, buffer.len(), buffer);
+            Ok(received.unwrap_or_else(|| self.receive_by_request(wanted, buffer.clone().into())))
+        }
     }
 
     #[inline(always)]
     unsafe fn receive(&mut self, wanted: Wanted, span: Span) -> Status {
         // SAFETY: as in `recv`.
-        let received = unsafe {
-            match self.is_first_in_line(wanted.pattern) {
-                true => {
-                    self.linger_for(wanted).and_then(|peer| self.receive_now(peer, wanted.pattern, span.len(), &span))
-                }
-                false => self.receive_held(wanted.pattern, span.len(), &span),
+        unsafe {
+            match self.receive_directly(wanted, span.len(), &span) {
+                Some(status) => status,
+                None => self.receive_by_request(wanted, span),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn receive_directly(&mut self, wanted: Wanted, room: usize, sink: &impl Sink) -> Option<Status> {
+        // SAFETY: as in `recv`.
+        let (key, bytes) = unsafe {
+            if self.is_first_in_line(wanted.pattern) {
+                let peer = self.linger_for(wanted)?;
+                self.receive_now(peer, wanted.pattern, room, sink)?
+            } else {
+                self.receive_held(wanted.pattern, room, sink)?
             }
         };
-        match received {
-            Some((key, bytes)) => Status::of_message(key, bytes),
-            // SAFETY: as in `recv`.
-            None => unsafe { self.receive_by_request(wanted, span) },
-        }
+        Some(Status::of_message(key, bytes))
     }
 
     #[inline(never)]

@@ -3,7 +3,7 @@
 
 use super::{Envelope, Kind};
 use crate::request::Request;
-use crate::span::{ELEMENTS_ALIGN, Sink};
+use crate::span::{ELEMENTS_ALIGN, Sink, Source};
 use crate::{Engine, RequestId};
 use dunlin_transport::Peer;
 use std::time::{Duration, Instant};

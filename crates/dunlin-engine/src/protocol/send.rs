@@ -2,7 +2,7 @@
 
 use super::{Envelope, Kind, MAX_EAGER, Route, Words};
 use crate::request::{Owner, Work};
-use crate::span::Span;
+use crate::span::{Source, Span};
 use crate::{CommId, Engine, RequestId};
 use dunlin_transport::{MAX_PAYLOAD, Peer, Transport};
 
@@ -51,7 +51,7 @@ pub enum Publish {
 impl Engine {
     /// The length of a message's frames.
     #[inline]
-    fn fragment(span: &Span, unit: u8) -> usize {
+    fn fragment(span: &impl Source, unit: u8) -> usize {
         let len = span.fragment().min(MAX_PAYLOAD);
         if unit.is_power_of_two() { len & !(usize::from(unit) - 1) } else { len - len % usize::from(unit) }
     }
@@ -68,13 +68,13 @@ impl Engine {
     /// # Safety
     /// The span can be read.
     #[inline(always)]
-    pub(crate) unsafe fn send_now(&mut self, route: Route, span: &Span, unit: u8) -> bool {
+    pub(crate) unsafe fn send_now(&mut self, route: Route, span: &impl Source, unit: u8) -> bool {
         // SAFETY: the caller's promise.
         unsafe { self.send_eager(route, span, unit, 0) }
     }
 
     #[inline(always)]
-    unsafe fn send_eager(&mut self, route: Route, span: &Span, unit: u8, token: u32) -> bool {
+    unsafe fn send_eager(&mut self, route: Route, span: &impl Source, unit: u8, token: u32) -> bool {
         // SAFETY: as in `send_now`.
         unsafe {
             match span.as_plain() {
@@ -88,7 +88,7 @@ impl Engine {
     }
 
     #[inline(never)]
-    unsafe fn send_long(&mut self, route: Route, span: &Span, unit: u8, token: u32) -> bool {
+    unsafe fn send_long(&mut self, route: Route, span: &impl Source, unit: u8, token: u32) -> bool {
         // SAFETY: as in `send_now`.
         unsafe {
             match span.len() {
@@ -99,7 +99,7 @@ impl Engine {
     }
 
     #[inline(always)]
-    unsafe fn send_frame(&mut self, route: Route, span: &Span, token: u32) -> bool {
+    unsafe fn send_frame(&mut self, route: Route, span: &impl Source, token: u32) -> bool {
         let len = span.len();
         if self.is_open(route)
             && let Some(slot) = self.transport.reserve(route.peer, len)
@@ -121,7 +121,7 @@ impl Engine {
     pub(crate) unsafe fn publish(
         &mut self,
         routes: impl Iterator<Item = Route> + Clone,
-        span: &Span,
+        span: &impl Source,
         unit: u8,
     ) -> Publish {
         if Transport::is_short(span.len()) {
@@ -135,7 +135,7 @@ impl Engine {
     unsafe fn share(
         &mut self,
         routes: impl Iterator<Item = Route> + Clone,
-        span: &Span,
+        span: &impl Source,
         unit: u8,
         token: u32,
     ) -> Publish {

@@ -1,7 +1,10 @@
 //! The bytes that one transfer reads or fills, in packed order.
 
-use dunlin_coll::Side;
-use dunlin_data::{Buffer, Kernel, copy_bytes, copy_in_vectors};
+mod ends;
+
+pub use ends::{Operand, Sink, Source};
+
+use dunlin_data::{Buffer, copy_bytes};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::null_mut;
 
@@ -34,48 +37,6 @@ enum Shape {
     Pieces(Vec<(usize, Span)>),
     /// Only for receiving.
     Reduced(Operand),
-}
-
-/// Where a message's bytes go.
-pub trait Sink {
-    /// Takes `len` bytes of the message, from the one at `offset`.
-    ///
-    /// # Safety
-    /// The sink's memory is valid for that range, and `from` holds that many bytes.
-    unsafe fn write(&self, offset: usize, from: *const u8, len: usize);
-}
-
-/// Reduces a message, which comes in whole elements, `with` other bytes.
-#[derive(Clone, Copy)]
-pub struct Operand {
-    pub kernel: Kernel,
-    pub incoming: Side,
-    pub with: *const u8,
-    pub into: *mut u8,
-}
-
-impl Sink for Operand {
-    #[inline(always)]
-    unsafe fn write(&self, offset: usize, from: *const u8, len: usize) {
-        let with = self.with.wrapping_add(offset);
-        let (left, right) = if self.incoming == Side::Left { (from, with) } else { (with, from) };
-        // SAFETY: the caller's promise.
-        unsafe { self.kernel.apply(left, right, self.into.wrapping_add(offset), len) }
-    }
-}
-
-impl Sink for Span {
-    #[inline(always)]
-    unsafe fn write(&self, offset: usize, from: *const u8, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match &*self.shape {
-                None if len > 128 && self.len <= 16 << 10 => copy_in_vectors(from, self.start.add(offset), len),
-                None => copy_bytes(from, self.start.wrapping_add(offset), len),
-                Some(shape) => shape.write(self.start, offset, from, len),
-            }
-        }
-    }
 }
 
 impl From<Buffer> for Span {
@@ -136,44 +97,8 @@ impl Span {
     }
 
     #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    #[inline(always)]
     pub fn has_shape(&self) -> bool {
         self.shape.is_some()
-    }
-
-    /// The address of the bytes, if they lie in one piece and are taken as they are.
-    #[inline(always)]
-    pub fn as_plain(&self) -> Option<*mut u8> {
-        matches!(self.shape.as_deref(), None | Some(Shape::Owned(_))).then_some(self.start)
-    }
-
-    /// The best length for the pieces of a message. Short ones let the receiver start sooner, and long ones cost less;
-    /// each figure is the fastest power of two, and takes some hundred nanoseconds to pack.
-    #[inline]
-    pub fn fragment(&self) -> usize {
-        match self.shape.as_deref() {
-            Some(Shape::Typed(buffer, _)) => {
-                usize::next_multiple_of(if buffer.is_sparse() { 2 << 10 } else { 8 << 10 }, buffer.grain())
-            }
-            _ => 16 << 10,
-        }
-    }
-
-    /// # Safety
-    /// The span can be read from `offset` for `len` bytes, and `out` has room for them.
-    #[inline(always)]
-    pub unsafe fn read(&self, offset: usize, out: *mut u8, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match &*self.shape {
-                None => copy_bytes(self.start.wrapping_add(offset), out, len),
-                Some(shape) => shape.read(self.start, offset, out, len),
-            }
-        }
     }
 
     /// # Safety
@@ -204,7 +129,7 @@ impl Span {
     }
 }
 
-/// A multiple of the packed size of every element that a [`Kernel`] reduces, so a cut there splits none.
+/// A multiple of the packed size of every element that a kernel reduces, so a cut there splits none.
 pub const ELEMENTS_ALIGN: usize = 480;
 
 impl Shape {
@@ -238,33 +163,16 @@ impl Shape {
     }
 }
 
-/// Anything with a packed length.
-pub trait Piece {
-    fn bytes(&self) -> usize;
-}
-
-impl Piece for Span {
-    fn bytes(&self) -> usize {
-        self.len
-    }
-}
-
-impl Piece for Buffer {
-    fn bytes(&self) -> usize {
-        self.len()
-    }
-}
-
 /// The pieces, listed with their ends, that hold `len` bytes from `offset`. Each comes with the offset in it, the
 /// bytes in the pieces before it, and the bytes in it.
 #[inline]
-pub fn overlaps<P: Piece>(
+pub fn overlaps<P: Source>(
     pieces: &[(usize, P)],
     offset: usize,
     len: usize,
 ) -> impl Iterator<Item = (&P, usize, usize, usize)> {
     pieces[pieces.partition_point(|piece| piece.0 <= offset)..].iter().map_while(move |(end, piece)| {
-        let begin = end - piece.bytes();
+        let begin = end - piece.len();
         let (from, to) = (begin.max(offset), (*end).min(offset + len));
         (from < to).then(|| (piece, from - begin, from - offset, to - from))
     })
