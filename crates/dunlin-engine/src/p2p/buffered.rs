@@ -5,7 +5,7 @@
 
 use crate::protocol::{Manner, Route};
 use crate::request::{Owner, Work};
-use crate::span::Span;
+use crate::span::{Source, Span};
 use crate::{CommId, Engine, Mpi, RequestId, Result, error};
 use hashbrown::HashMap;
 
