@@ -2,15 +2,24 @@
 
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::OnceLock;
 
-use crate::protocol::{self, Description, Hello, Link, Reply, Report};
-use crate::{foreign, os, settings};
+use crate::foreign::{self, Store};
+use crate::protocol::{self, Description, Hello, Layout, Link, Question, Reply, Report};
+use crate::{os, settings};
 
-/// Why a process could not join its job.
+const ADDRESS_KEY: &str = "dunlin-address";
+
+/// Why a process could not join its job, or learn about it.
 #[derive(Debug, thiserror::Error)]
 pub enum JobError {
-    #[error("another launcher started this program ({0}), and Dunlin cannot talk to it; use Dunlin's mpiexec")]
-    ForeignLauncher(String),
+    #[error(
+        "another launcher started this program ({evidence}), and Dunlin cannot talk to it: {source}; \
+         use Dunlin's mpiexec, MPICH's, srun --mpi=pmi2 or srun --mpi=pmix"
+    )]
+    ForeignLauncher { evidence: String, source: io::Error },
+    #[error("cannot meet the other ranks through the launcher: {0}")]
+    Meeting(io::Error),
     #[error("{name} is {value:?}, which mpiexec did not set; unset {} to run as a job of one", settings::JOB)]
     BadVariable { name: &'static str, value: String },
     #[error("cannot reach the mpiexec of job {job:x}: {source}; unset {} to run as a job of one", settings::JOB)]
@@ -19,6 +28,8 @@ pub enum JobError {
     Refused(String),
     #[error("cannot set up a job of one: {0}")]
     Alone(io::Error),
+    #[error("cannot exchange rank {rank}'s network address with the launcher: {source}")]
+    Address { rank: u32, source: io::Error },
 }
 
 /// This process's place in a job.
@@ -26,27 +37,38 @@ pub enum JobError {
 pub struct Job {
     rank: u32,
     description: Description,
+    /// By rank.
+    nodes: Vec<u32>,
+    node_count: u32,
+    local_ranks: Vec<u32>,
     memory: OwnedFd,
-    launcher: Option<Launcher>,
+    launcher: Launcher,
 }
 
 #[derive(Debug)]
-struct Launcher {
-    pid: Option<u32>,
-    /// Open for as long as the process lives, since the launcher takes its closing for the process's end.
-    reports: &'static Link,
+enum Launcher {
+    None {
+        address: OnceLock<Vec<u8>>,
+    },
+    Own {
+        pid: Option<u32>,
+        /// Open for as long as the process lives, since the launcher takes its closing for the process's end.
+        reports: &'static Link,
+    },
+    Foreign(Box<dyn Store>),
 }
 
 impl Job {
     /// Joins the job that the environment names, or makes a job of one.
     ///
-    /// Under the launcher, C's `stdout` becomes line-buffered, and the process is killed if the launcher dies.
+    /// Under a launcher, C's `stdout` becomes line-buffered. Under Dunlin's, the process is killed if the launcher
+    /// dies. Under another, this waits for all ranks.
     pub fn join() -> Result<Job, JobError> {
         let Some(job) = variable(settings::JOB) else {
-            return match foreign::evidence(variable) {
-                Some(evidence) => Err(JobError::ForeignLauncher(evidence)),
-                None => Job::alone().map_err(JobError::Alone),
-            };
+            let Some(store) = foreign::connect(variable)? else { return Job::alone().map_err(JobError::Alone) };
+            let (description, memory) = foreign::meet(&*store).map_err(JobError::Meeting)?;
+            os::buffer_stdout_by_line();
+            return Ok(Job::new(store.identity().rank, description, memory, Launcher::Foreign(store)));
         };
         let rank = variable(settings::RANK).unwrap_or_default();
         let job =
@@ -55,9 +77,24 @@ impl Job {
         Job::ask_launcher(job, rank).map_err(|source| JobError::Unreachable { job, source })?
     }
 
+    fn new(rank: u32, description: Description, memory: OwnedFd, launcher: Launcher) -> Job {
+        let nodes: Vec<u32> = description.layout.nodes().collect();
+        let node_count = nodes.iter().max().map_or(1, |last| last + 1);
+        let local_ranks = description.layout.ranks_on(nodes[rank as usize]);
+        Job { rank, description, nodes, node_count, local_ranks, memory, launcher }
+    }
+
     fn alone() -> io::Result<Job> {
-        let description = Description { id: os::random_id()?, size: 1, appnum: 0, ranks_per_core: 1, caches: vec![] };
-        Ok(Job { rank: 0, description, memory: os::shared_memory()?, launcher: None })
+        let description = Description {
+            id: os::random_id()?,
+            secret: os::random_bytes()?,
+            layout: Layout::new(&[0]),
+            appnum: 0,
+            ranks_per_core: 1,
+            local_ranks_per_core: 1,
+            caches: Vec::new(),
+        };
+        Ok(Job::new(0, description, os::shared_memory()?, Launcher::None { address: OnceLock::new() }))
     }
 
     fn ask_launcher(job: u64, rank: u32) -> io::Result<Result<Job, JobError>> {
@@ -74,8 +111,8 @@ impl Job {
             .map_err(|_| io::Error::other("this process has no free file descriptor for the job's memory"))?;
         os::die_when_closed(reports.as_fd())?;
         os::buffer_stdout_by_line();
-        let launcher = Launcher { pid, reports: Box::leak(Box::new(Link::from(reports))) };
-        Ok(Ok(Job { rank, description, memory, launcher: Some(launcher) }))
+        let launcher = Launcher::Own { pid, reports: Box::leak(Box::new(Link::from(reports))) };
+        Ok(Ok(Job::new(rank, description, memory, launcher)))
     }
 
     /// A random number that all ranks share.
@@ -83,12 +120,17 @@ impl Job {
         self.description.id
     }
 
+    /// Random bytes that only the job's ranks and its launcher know.
+    pub fn secret(&self) -> &[u8; 32] {
+        &self.description.secret
+    }
+
     pub fn rank(&self) -> u32 {
         self.rank
     }
 
     pub fn size(&self) -> u32 {
-        self.description.size
+        self.nodes.len() as u32
     }
 
     /// Which of the command line's programs this rank runs, from 0.
@@ -96,29 +138,89 @@ impl Job {
         self.description.appnum
     }
 
-    /// The node's shared memory: a file that starts empty, for the transport to size and map.
+    pub fn nodes(&self) -> u32 {
+        self.node_count
+    }
+
+    /// Nodes are numbered from 0, in the order of their first ranks.
+    pub fn node_of(&self, rank: u32) -> u32 {
+        self.nodes[rank as usize]
+    }
+
+    /// The ranks on this node, ascending.
+    pub fn local_ranks(&self) -> &[u32] {
+        &self.local_ranks
+    }
+
+    /// The name of `rank`'s host, for a message. It may ask the launcher, but waits for no other rank.
+    pub fn host_of(&self, rank: u32) -> String {
+        let node = self.node_of(rank);
+        let name = match &self.launcher {
+            Launcher::None { .. } => Ok(os::processor_name()),
+            Launcher::Own { reports, .. } => ask(reports, Question::Host { node }),
+            Launcher::Foreign(store) => foreign::host_name(&**store, node),
+        };
+        name.unwrap_or_else(|_| format!("node {node}"))
+    }
+
+    /// The memory that the local ranks share: a file that starts empty, for the transport to size and map.
     pub fn memory(&self) -> BorrowedFd<'_> {
         self.memory.as_fd()
     }
 
-    /// An ancestor of all ranks, if there is one that this process can see.
+    /// An ancestor of the local ranks, if there is one that this process can see.
     pub fn launcher_pid(&self) -> Option<u32> {
-        self.launcher.as_ref()?.pid
+        match self.launcher {
+            Launcher::None { .. } => None,
+            Launcher::Own { pid, .. } => pid,
+            Launcher::Foreign(_) => Some(std::os::unix::process::parent_id()).filter(|&pid| pid > 1),
+        }
     }
 
-    /// How many ranks share a processor, rounded up. All ranks get the same answer.
+    /// How many ranks share a processor on the most crowded node, rounded up. All ranks get the same answer.
     pub fn ranks_per_core(&self) -> u32 {
         self.description.ranks_per_core
     }
 
-    /// The last-level cache in which `rank`'s cores start, numbered from 0. It is 0 for all ranks of an unbound job.
+    /// How many ranks share a processor on this node, rounded up.
+    pub fn local_ranks_per_core(&self) -> u32 {
+        self.description.local_ranks_per_core
+    }
+
+    /// The last-level cache in which `rank`'s cores start, numbered from 0. All ranks get the same answer, which is 0
+    /// unless Dunlin's launcher bound the job to one node's cores.
     pub fn cache_of(&self, rank: u32) -> u32 {
         self.description.caches.get(rank as usize).copied().unwrap_or(0)
     }
 
-    /// Tells the launcher that this process may now exit. It does not wait.
+    /// Tells the others how to reach this rank. Either every rank calls it once or none does, since under another
+    /// launcher it waits for all.
+    pub fn publish_address(&self, card: &[u8]) -> Result<(), JobError> {
+        let published = match &self.launcher {
+            Launcher::None { address } => address.set(card.into()).map_err(|_| io::Error::other("it is already set")),
+            Launcher::Own { reports, .. } => reports.send(&Report::Address(card.into()), &[]),
+            Launcher::Foreign(store) => store.put(ADDRESS_KEY, card).and_then(|()| store.fence()),
+        };
+        published.map_err(|source| JobError::Address { rank: self.rank, source })
+    }
+
+    /// What `rank` published, waiting until it has. Each call asks the launcher, and any thread may make one.
+    pub fn address_of(&self, rank: u32) -> Result<Vec<u8>, JobError> {
+        let card = match &self.launcher {
+            Launcher::None { address } => Ok(address.wait().clone()),
+            Launcher::Own { reports, .. } => ask(reports, Question::Address { rank }),
+            Launcher::Foreign(store) => store.get(rank, ADDRESS_KEY),
+        };
+        card.map_err(|source| JobError::Address { rank, source })
+    }
+
+    /// Tells the launcher that this process may now exit. It waits for no other rank.
     pub fn finalize(&self) {
-        self.report(&Report::Finalize);
+        match &self.launcher {
+            Launcher::None { .. } => {}
+            Launcher::Own { reports, .. } => _ = reports.send(&Report::Finalize, &[]),
+            Launcher::Foreign(store) => store.finalize(),
+        }
     }
 
     /// Ends the whole job. The user sees `rank N: {message}` once, so `message` should not name the rank.
@@ -126,17 +228,25 @@ impl Job {
         let code = protocol::failure_code(code);
         let message = &message[..message.floor_char_boundary(protocol::LONGEST_MESSAGE)];
         // Reporting comes first, so that the job ends even if another thread holds a stream's lock.
-        let reported = self.report(&Report::Abort { code, message: message.into() });
+        let reported = matches!(self.launcher, Launcher::Own { reports, .. }
+            if reports.send(&Report::Abort { code, message: message.into() }, &[]).is_ok());
         os::flush_streams();
         if !reported {
             let _ = io::stderr().write_all(format!("rank {}: {message}\n", self.rank).as_bytes());
         }
+        if let Launcher::Foreign(store) = &self.launcher {
+            store.abort(code);
+        }
         os::exit_at_once(code)
     }
+}
 
-    fn report(&self, report: &Report) -> bool {
-        self.launcher.as_ref().is_some_and(|launcher| launcher.reports.send(report, &[]).is_ok())
-    }
+/// Each question has a link of its own for the answer, so one that waits holds up no other.
+fn ask<T: serde::de::DeserializeOwned>(reports: &Link, question: Question) -> io::Result<T> {
+    let (ours, theirs) = Link::pair()?;
+    reports.send(&Report::Ask(question), &[theirs.as_fd()])?;
+    drop(theirs);
+    ours.receive()?.map(|(answer, _)| answer).ok_or_else(|| io::Error::other("it gave no answer"))
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -5,8 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::layout::Layout;
 pub use crate::os::link::{Link, Listener};
-pub use crate::os::{random_id, shared_memory};
+pub use crate::os::{random_bytes, random_id, shared_memory};
 
 /// Both sides must have the same.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -34,17 +35,34 @@ pub enum Reply {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Description {
     pub id: u64,
-    pub size: u32,
+    pub secret: [u8; 32],
+    pub layout: Layout,
     pub appnum: u32,
     pub ranks_per_core: u32,
-    /// By rank; empty if the ranks are unbound.
+    pub local_ranks_per_core: u32,
+    /// By rank; empty if the ranks are unbound or on several nodes.
     pub caches: Vec<u32>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     Finalize,
-    Abort { code: u8, message: String },
+    Abort {
+        code: u8,
+        message: String,
+    },
+    /// How other ranks reach this one.
+    Address(Vec<u8>),
+    /// It carries a link for the answer.
+    Ask(Question),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Question {
+    /// The answer is that rank's [`Report::Address`], once there is one.
+    Address { rank: u32 },
+    /// The answer is the node's name.
+    Host { node: u32 },
 }
 
 /// The exit code for a failure with `code`: its low byte, or 1 where that would read as success.

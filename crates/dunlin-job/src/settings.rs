@@ -1,6 +1,9 @@
 //! Every `DUNLIN_*` variable.
 
 use std::ffi::OsStr;
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
 /// Set by the launcher: the job's id, in hexadecimal.
 pub const JOB: &str = "DUNLIN_JOB";
@@ -12,6 +15,10 @@ pub const SIZE: &str = "DUNLIN_SIZE";
 pub const CC: &str = "DUNLIN_CC";
 /// Read by the compiler wrappers: the C++ compiler.
 pub const CXX: &str = "DUNLIN_CXX";
+/// Read by the launcher: the command that logs in to other hosts.
+pub const SSH: &str = "DUNLIN_SSH";
+/// Chooses the transport.
+pub const TRANSPORT: &str = "DUNLIN_TRANSPORT";
 
 const PREFIX: &str = "DUNLIN_";
 
@@ -42,7 +49,7 @@ struct Setting {
     apply: fn(&mut Settings, &str) -> Option<()>,
 }
 
-const TABLE: [Setting; 2] = [
+const TABLE: [Setting; 7] = [
     Setting {
         name: "DUNLIN_EAGER_BUDGET",
         expected: "a number of bytes, such as 65536, 64K, 256M or 1G",
@@ -52,6 +59,36 @@ const TABLE: [Setting; 2] = [
         name: "DUNLIN_CROSS_MEMORY",
         expected: "on or off",
         apply: |settings, value| parse_switch(value).map(|on| settings.cross_memory = on),
+    },
+    Setting {
+        name: TRANSPORT,
+        expected: "auto, tcp or ofi",
+        apply: |settings, value| parse_transport(value).map(|choice| settings.transport = choice),
+    },
+    Setting {
+        name: "DUNLIN_INTERFACE",
+        expected: "a list of interfaces or networks, such as eth0,10.1.0.0/16",
+        apply: |settings, value| parse_interfaces(value).map(|list| settings.interfaces = list),
+    },
+    Setting {
+        name: "DUNLIN_PORTS",
+        expected: "a range of ports from 1 to 65535, such as 50000-50999",
+        apply: |settings, value| parse_ports(value).map(|ports| settings.ports = Some(ports)),
+    },
+    Setting {
+        name: "DUNLIN_HOST_TIMEOUT",
+        expected: "a whole number of seconds, from 2 to 86400",
+        apply: |settings, value| {
+            let seconds = value.parse().ok().filter(|seconds| (2..=86_400).contains(seconds));
+            seconds.map(|seconds| settings.host_timeout = Duration::from_secs(seconds))
+        },
+    },
+    Setting {
+        name: "DUNLIN_FANOUT",
+        expected: "a number of hosts, from 1 to 1024",
+        apply: |settings, value| {
+            value.parse().ok().filter(|hosts| (1..=1024).contains(hosts)).map(|hosts| settings.fanout = hosts)
+        },
     },
 ];
 
@@ -63,19 +100,47 @@ pub struct SettingsError {
     expected: &'static str,
 }
 
-/// The settings that the library reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransportChoice {
+    /// Shared memory within a node, and the best network between nodes.
+    Auto,
+    /// TCP between all ranks.
+    Tcp,
+    /// libfabric between all ranks.
+    Ofi,
+}
+
+/// The settings that the library and the launcher read.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// Unexpected bytes that a rank holds before it makes senders wait.
     pub eager_budget: usize,
     /// Whether a rank may read another's memory directly.
     pub cross_memory: bool,
+    pub transport: TransportChoice,
+    /// Names of interfaces, and networks such as `10.1.0.0/16`. Empty allows all.
+    pub interfaces: Vec<String>,
+    /// The ports that ranks may listen on.
+    pub ports: Option<RangeInclusive<u16>>,
+    /// How long a host may be silent before it counts as lost.
+    pub host_timeout: Duration,
+    /// How many hosts the launcher starts from each one.
+    pub fanout: usize,
     algorithms: Vec<(&'static str, String)>,
 }
 
 impl Default for Settings {
     fn default() -> Settings {
-        Settings { eager_budget: 256 << 20, cross_memory: true, algorithms: Vec::new() }
+        Settings {
+            eager_budget: 256 << 20,
+            cross_memory: true,
+            transport: TransportChoice::Auto,
+            interfaces: Vec::new(),
+            ports: None,
+            host_timeout: Duration::from_secs(15),
+            fanout: 32,
+            algorithms: Vec::new(),
+        }
     }
 }
 
@@ -129,6 +194,29 @@ fn parse_switch(text: &str) -> Option<bool> {
     }
 }
 
+fn parse_transport(text: &str) -> Option<TransportChoice> {
+    match text.to_ascii_lowercase().as_str() {
+        "auto" => Some(TransportChoice::Auto),
+        "tcp" => Some(TransportChoice::Tcp),
+        "ofi" => Some(TransportChoice::Ofi),
+        _ => None,
+    }
+}
+
+fn parse_interfaces(text: &str) -> Option<Vec<String>> {
+    let is_valid = |item: &&str| match item.split_once('/').map(|(address, bits)| (address.parse(), bits.parse())) {
+        Some((Ok(IpAddr::V4(_)), Ok(0..=32u8)) | (Ok(IpAddr::V6(_)), Ok(0..=128))) => true,
+        Some(_) => false,
+        None => !item.is_empty() && !item.contains(char::is_whitespace),
+    };
+    text.split(',').map(|item| Some(item.trim()).filter(is_valid).map(String::from)).collect()
+}
+
+fn parse_ports(text: &str) -> Option<RangeInclusive<u16>> {
+    let (first, last) = text.split_once(['-', ':']).unwrap_or((text, text));
+    Some(first.parse().ok()?..=last.parse().ok()?).filter(|ports| *ports.start() > 0 && !ports.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -144,6 +232,15 @@ mod tests {
         assert!(!with("DUNLIN_CROSS_MEMORY", "off").unwrap().cross_memory);
         let settings = with("DUNLIN_ALLGATHER", "ring").unwrap();
         assert_eq!((settings.algorithm("allgather"), settings.algorithm("allgatherv")), (Some("ring"), None));
+    }
+
+    #[test]
+    fn the_network_can_be_narrowed() {
+        assert_eq!(with("DUNLIN_TRANSPORT", "tcp").unwrap().transport, TransportChoice::Tcp);
+        assert_eq!(with("DUNLIN_INTERFACE", "eth0, fd00::/64").unwrap().interfaces, ["eth0", "fd00::/64"]);
+        assert_eq!(with("DUNLIN_PORTS", "5000:5009").unwrap().ports, Some(5000..=5009));
+        assert!(["eth0,", "10.0.0.0/33", "net/8"].iter().all(|value| with("DUNLIN_INTERFACE", value).is_err()));
+        assert!(["0-9", "9-8", "1-65536"].iter().all(|value| with("DUNLIN_PORTS", value).is_err()));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -32,6 +33,12 @@ impl Listener {
         net::bind(&socket, &address(job)?)?;
         net::listen(&socket, i32::MAX)?;
         Ok(Listener(socket))
+    }
+
+    /// Like [`Listener::accept`], but first sleeps until a connection comes.
+    pub fn wait(&self) -> io::Result<Option<Link>> {
+        retry_on_intr(|| poll(&mut [PollFd::new(self, PollFlags::IN)], None))?;
+        self.accept()
     }
 
     /// A connection that is waiting, if there is one.

@@ -2,10 +2,13 @@
 
 pub mod cgroup;
 pub mod link;
+pub mod pmix;
 pub mod topology;
 
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
 use std::sync::Once;
 
 use rustix::fs::{MemfdFlags, OFlags};
@@ -23,10 +26,44 @@ pub fn processor_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
+/// Names the space of abstract sockets that this process is in: one for each running kernel and network namespace.
+pub fn socket_namespace() -> String {
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    format!("{boot}{}", std::fs::metadata("/proc/self/ns/net").map_or(0, |namespace| namespace.ino()))
+}
+
 pub fn random_id() -> io::Result<u64> {
-    let mut bytes = [0; 8];
-    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
-    Ok(u64::from_ne_bytes(bytes))
+    random_bytes().map(u64::from_ne_bytes)
+}
+
+/// The kernel fills up to 256 bytes in one call.
+pub fn random_bytes<const N: usize>() -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    rustix::rand::getrandom(&mut bytes[..], rustix::rand::GetRandomFlags::empty())?;
+    Ok(bytes)
+}
+
+/// A copy of a socket that a launcher left open, which the programs that this one starts no longer inherit.
+pub fn inherited_socket(descriptor: u32) -> io::Result<UnixStream> {
+    // SAFETY: `fcntl` takes any number and touches no memory, and a non-negative result is a new descriptor.
+    unsafe {
+        let socket = match libc::fcntl(descriptor as libc::c_int, libc::F_DUPFD_CLOEXEC, 3) {
+            ..0 => return Err(io::Error::last_os_error()),
+            copy => UnixStream::from_raw_fd(copy),
+        };
+        rustix::net::getpeername(&socket)?;
+        libc::fcntl(descriptor as libc::c_int, libc::F_SETFD, libc::FD_CLOEXEC);
+        socket.set_nonblocking(false).map(|()| socket)
+    }
+}
+
+/// Writes everything, and fails instead of raising SIGPIPE.
+pub fn send_all(socket: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        let sent = rustix::io::retry_on_intr(|| rustix::net::send(socket, bytes, rustix::net::SendFlags::NOSIGNAL))?;
+        bytes = &bytes[sent..];
+    }
+    Ok(())
 }
 
 /// An empty file in memory that has no name and ends with its last user.

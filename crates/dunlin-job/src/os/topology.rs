@@ -13,7 +13,7 @@ pub fn allowed_processors() -> io::Result<Vec<usize>> {
 }
 
 /// A part of the machine that has one or more processors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Level {
     Thread,
     Core,
