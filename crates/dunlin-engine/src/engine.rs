@@ -43,9 +43,10 @@ pub struct Engine {
 impl Engine {
     pub(crate) fn new(job: &'static Job, settings: &Settings, threads: ThreadLevel) -> Result<Self> {
         let (me, crowded) = (Peer(job.rank()), job.ranks_per_core() > 1);
-        let node = Node { memory: job.memory(), ranks: job.size(), me, crowded, ancestor: job.launcher_pid() };
+        let ranks = &Vec::from_iter(0..job.size());
+        let node = Node { memory: job.memory(), ranks, me, crowded, ancestor: job.launcher_pid() };
         let mut engine = Self {
-            transport: Transport::attach(node).map_err(|cause| error!(Other, "cannot share memory: {cause}"))?,
+            transport: Transport::attach(node, None).map_err(|cause| error!(Other, "cannot share memory: {cause}"))?,
             links: (0..job.size()).map(|_| Link::default()).collect(),
             comms: Comms::new(),
             requests: Requests::new(),

@@ -4,9 +4,11 @@
 //! The sender reserves a [`Slot`], fills it in place and commits it; the receiver reads a [`Frame`] in place and
 //! releases it.
 
+mod net;
 mod os;
 mod shm;
 
+pub use net::{Directory, Landing, Medium, Network};
 pub use shm::{Frame, MAX_PAYLOAD, Node, Sleep, Slot, Transport};
 
 /// A process, as an index into this process's table of peers.
@@ -19,6 +21,9 @@ impl Peer {
         self.0 as usize
     }
 }
+
+/// A rank's pressure is below this.
+const PRESSURES: usize = 4;
 
 /// The fixed part of a frame.
 pub type Header = [u64; 3];

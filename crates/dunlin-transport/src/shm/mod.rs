@@ -5,6 +5,7 @@
 
 mod pool;
 mod receive;
+mod remote;
 mod ring;
 mod segment;
 mod send;
@@ -13,14 +14,15 @@ mod sleep;
 
 pub use receive::Frame;
 pub use send::Slot;
-pub use sleep::Sleep;
+pub use sleep::{Sleep, Sleeper};
 
 use crate::atomic::Ordering;
-use crate::{Header, Peer, os};
+use crate::{Header, Network, PRESSURES, Peer, os};
 use pool::Pool;
 use receive::Polling;
+use remote::Remote;
 use ring::{Reader, Writer};
-use segment::{Control, LINE, Ring, Segment};
+use segment::{Control, LINE, Ring, Seat, Segment};
 use std::io;
 use std::os::fd::BorrowedFd;
 
@@ -40,7 +42,8 @@ const OFFSET_SHIFT: u32 = 21;
 pub struct Node<'a> {
     /// A file that all the node's ranks share, empty at first.
     pub memory: BorrowedFd<'a>,
-    pub ranks: u32,
+    /// The ranks that share it, in order.
+    pub ranks: &'a [u32],
     pub me: Peer,
     /// Ranks outnumber cores, so they sleep too often for `membarrier` to pay.
     pub crowded: bool,
@@ -54,6 +57,8 @@ struct Link {
     reader: Reader<Ring>,
     control: *const Control,
     pool: *const u8,
+    /// `None` for a peer that is reached through the network.
+    seat: Option<Seat>,
     /// The peer's ring is polled whether or not it rings.
     hot: bool,
     /// It is among the rings being polled, hot or not.
@@ -65,6 +70,16 @@ struct Link {
 }
 
 impl Link {
+    fn new(
+        writer: Writer<Ring>,
+        reader: Reader<Ring>,
+        control: *const Control,
+        pool: *const u8,
+        seat: Option<Seat>,
+    ) -> Self {
+        Self { writer, reader, control, pool, seat, hot: false, polled: false, untold: false, readable: None }
+    }
+
     #[inline]
     fn control(&self) -> &Control {
         // SAFETY: the block is all atomics, and lies in the mapping, which the transport keeps as long as its links.
@@ -76,6 +91,9 @@ impl Link {
 pub struct Transport {
     links: Box<[Link]>,
     me: Peer,
+    seat: Seat,
+    /// The peer in each seat.
+    seated: Box<[Peer]>,
     pool: Pool,
     own_pool: *mut u8,
     /// The longest payload that goes in a ring by choice, and the longest that can.
@@ -86,34 +104,42 @@ pub struct Transport {
     batching: bool,
     untold: Vec<Peer>,
     polling: Polling,
+    /// Before the segment, since its thread uses that until it is dropped.
+    remote: Option<Box<Remote>>,
     _segment: Segment,
 }
 
 impl Transport {
-    pub fn attach(node: Node<'_>) -> io::Result<Self> {
-        let segment = Segment::map(node.memory, node.ranks as usize)?;
-        let link = |peer| Link {
-            writer: Writer::new(segment.ring(node.me, peer)),
-            reader: Reader::new(segment.ring(peer, node.me)),
-            control: segment.control(peer),
-            pool: segment.pool(peer),
-            hot: false,
-            polled: false,
-            untold: false,
-            readable: None,
+    /// Without a `network`, the node's ranks are all that there are.
+    pub fn attach(node: Node<'_>, network: Option<Network<'_>>) -> io::Result<Self> {
+        let segment = Segment::map(node.memory, node.ranks.len())?;
+        let seat_of = |rank| node.ranks.binary_search(&rank).ok().map(|seat| Seat(seat as u16));
+        let me = seat_of(node.me.0).expect("a rank is on its own node");
+        let polls_often = node.crowded || node.ranks.len() == 1;
+        let start = |network| Remote::start(network, node.me, segment.control(me), polls_often).map(Box::new);
+        let remote = network.as_ref().map(start).transpose()?;
+        let link = |rank| match seat_of(rank) {
+            Some(seat) => {
+                let (writer, reader) = (Writer::new(segment.ring(me, seat)), Reader::new(segment.ring(seat, me)));
+                Link::new(writer, reader, segment.control(seat), segment.pool(seat), Some(seat))
+            }
+            None => remote.as_ref().expect("a rank on another node needs a network").link(),
         };
         let ring_limit = segment.ring_bytes() / 4;
         let transport = Self {
-            links: (0..node.ranks).map(Peer).map(link).collect(),
+            links: (0..network.map_or(node.ranks.len() as u32, |network| network.ranks)).map(link).collect(),
             me: node.me,
+            seat: me,
+            seated: node.ranks.iter().copied().map(Peer).collect(),
             pool: Pool::new(segment.pool_blocks()),
-            own_pool: segment.pool(node.me),
+            own_pool: segment.pool(me),
             inline_limit: (ring_limit / 4).min(1024),
             ring_limit,
             shares_fences: !node.crowded && os::join_fences(),
             batching: false,
             untold: Vec::new(),
             polling: Polling::default(),
+            remote,
             _segment: segment,
         };
         let notices = &transport.own().notices;
@@ -139,8 +165,12 @@ impl Transport {
         self.links[self.me.index()].control()
     }
 
-    /// Shows senders a word that says how short of memory this rank is. They may see it late.
+    /// Shows senders two bits that say how short of memory this rank is. They may see them late.
     pub fn set_pressure(&mut self, pressure: u32) {
+        assert!((pressure as usize) < PRESSURES);
+        if let Some(remote) = &self.remote {
+            remote.net.hub().set_pressure(pressure);
+        }
         self.own().notices.pressure.store(pressure, Ordering::Relaxed);
     }
 

@@ -3,6 +3,7 @@
 //! A rank polls a bounded set of hot rings, and other senders ring its doorbell, so an idle poll costs the same however
 //! many ranks there are.
 
+use super::ring::Entry;
 use super::segment::LINE;
 use super::signal::WANTS_SPACE;
 use super::{HEADER_AT, OFFSET_SHIFT, POOLED, SHORT_AT, Transport};
@@ -26,6 +27,22 @@ pub struct Frame {
     lines: u32,
 }
 
+impl Frame {
+    /// # Safety
+    /// `line` is the first of a published frame.
+    #[inline(always)]
+    pub(super) unsafe fn read(line: *const u8, entry: Entry, pool: *const u8) -> Self {
+        let payload = if entry.note & POOLED != 0 {
+            pool.wrapping_add((entry.note >> OFFSET_SHIFT) as usize)
+        } else {
+            line.wrapping_add(if entry.lines == 1 { SHORT_AT } else { LINE })
+        };
+        // SAFETY: the caller's promise.
+        let header = unsafe { line.add(HEADER_AT).cast::<Header>().read() };
+        Self { header, payload, len: (entry.note % POOLED) as usize, lines: entry.lines }
+    }
+}
+
 #[derive(Default)]
 pub struct Polling {
     /// The hot rings, and those that have rung and are not yet empty.
@@ -43,14 +60,8 @@ impl Transport {
         let link = &mut self.links[peer.index()];
         let entry = link.reader.peek()?;
         let line = link.reader.memory.line(link.reader.position());
-        let payload = if entry.note & POOLED != 0 {
-            link.pool.wrapping_add((entry.note >> OFFSET_SHIFT) as usize)
-        } else {
-            line.wrapping_add(if entry.lines == 1 { SHORT_AT } else { LINE }).cast_const()
-        };
         // SAFETY: the line is published, and the writer leaves it alone until it is released.
-        let header = unsafe { line.add(HEADER_AT).cast::<Header>().read() };
-        Some(Frame { header, payload, len: (entry.note % POOLED) as usize, lines: entry.lines })
+        Some(unsafe { Frame::read(line, entry, link.pool) })
     }
 
     #[inline(always)]
@@ -89,10 +100,13 @@ impl Transport {
     }
 
     fn poll_all(&mut self) -> Option<Peer> {
-        for word in 0..self.links.len().div_ceil(64) {
+        if self.remote.is_some() {
+            self.poll_remote();
+        }
+        for word in 0..self.seated.len().div_ceil(64) {
             let mut senders = self.own().doorbells[word].answer();
             while senders != 0 {
-                self.start_polling(Peer(word as u32 * 64 + senders.trailing_zeros()));
+                self.start_polling(self.seated[word * 64 + senders.trailing_zeros() as usize]);
                 senders &= senders - 1;
             }
         }
@@ -113,7 +127,7 @@ impl Transport {
         None
     }
 
-    fn start_polling(&mut self, peer: Peer) {
+    pub(super) fn start_polling(&mut self, peer: Peer) {
         if !std::mem::replace(&mut self.links[peer.index()].polled, true) {
             self.polling.rings.push(peer);
         }
@@ -122,11 +136,12 @@ impl Transport {
     /// Notes a frame from a cold ring, and makes the ring hot if there is room.
     #[inline(never)]
     fn warm(&mut self, peer: Peer) {
+        let Some(seat) = self.links[peer.index()].seat else { return };
         if self.polling.hot < MAX_HOT {
             self.polling.hot += 1;
             self.links[peer.index()].hot = true;
             self.start_polling(peer);
-            self.own().notices.hot[peer.index() / 64].fetch_or(peer.bit(), Ordering::Relaxed);
+            self.own().notices.hot[seat.word()].fetch_or(seat.bit(), Ordering::Relaxed);
             return;
         }
         self.polling.cold_frames += 1;
@@ -138,7 +153,9 @@ impl Transport {
     fn cool_all(&mut self) {
         for &peer in &self.polling.rings {
             self.links[peer.index()].hot = false;
-            self.own().notices.hot[peer.index() / 64].store(0, Ordering::Relaxed);
+        }
+        for word in &self.own().notices.hot[..self.seated.len().div_ceil(64)] {
+            word.store(0, Ordering::Relaxed);
         }
         // After this, a sender has either seen its bit cleared, or its frame is visible to the next poll.
         os::fence_everyone();

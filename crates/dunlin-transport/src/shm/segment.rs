@@ -5,7 +5,6 @@
 use super::pool::BLOCK;
 use super::ring::Memory;
 use super::signal::{Alarm, Doorbell};
-use crate::Peer;
 use crate::atomic::{AtomicU32, AtomicU64};
 use crate::os::Mapping;
 use std::io;
@@ -16,6 +15,28 @@ const PAGE: usize = 4096;
 /// The most ranks on one node.
 pub const MAX_RANKS: usize = 4096;
 const WORDS: usize = MAX_RANKS / 64;
+
+/// A rank's place among those that share the memory.
+#[derive(Clone, Copy)]
+pub struct Seat(pub u16);
+
+impl Seat {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+
+    /// Its word of a doorbell or a hot set.
+    #[inline]
+    pub fn word(self) -> usize {
+        self.index() / 64 % WORDS
+    }
+
+    #[inline]
+    pub fn bit(self) -> u64 {
+        1 << (self.0 % 64)
+    }
+}
 
 /// What peers read on every send. Its owner seldom writes it, so it stays in their caches.
 #[repr(C, align(128))]
@@ -43,6 +64,11 @@ pub struct Ring {
 }
 
 impl Ring {
+    /// A ring in other memory than a segment's, which outlasts it.
+    pub fn over(lines: *mut [[u8; LINE]], tail: *const AtomicU64) -> Self {
+        Self { start: lines.cast(), tail, lines: lines.len() as u64 }
+    }
+
     #[inline]
     pub fn line(&self, position: u64) -> *mut u8 {
         self.start.wrapping_add((position & (self.lines - 1)) as usize * LINE)
@@ -109,11 +135,11 @@ impl Segment {
         Ok(Self { mapping: Mapping::new(file, shape.region(ranks))?, shape })
     }
 
-    pub fn control(&self, rank: Peer) -> *const Control {
+    pub fn control(&self, rank: Seat) -> *const Control {
         self.mapping.at(rank.index() * size_of::<Control>()).cast()
     }
 
-    pub fn ring(&self, from: Peer, to: Peer) -> Ring {
+    pub fn ring(&self, from: Seat, to: Seat) -> Ring {
         let region = self.shape.region(to.index());
         Ring {
             start: self.mapping.at(region + self.shape.tails + from.index() * self.shape.ring),
@@ -126,7 +152,7 @@ impl Segment {
         self.shape.ring
     }
 
-    pub fn pool(&self, rank: Peer) -> *mut u8 {
+    pub fn pool(&self, rank: Seat) -> *mut u8 {
         self.mapping.at(self.shape.region(rank.index() + 1) - self.shape.pool)
     }
 

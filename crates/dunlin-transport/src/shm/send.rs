@@ -105,9 +105,7 @@ impl Transport {
         // A peer polls this ring only if it fences for us, before it sleeps and before it stops polling.
         compiler_fence(Ordering::SeqCst);
         let notices = &link.control().notices;
-        if self.shares_fences
-            && notices.hot[self.me.index() / 64 % notices.hot.len()].load(Ordering::Relaxed) & self.me.bit() != 0
-        {
+        if self.shares_fences && notices.hot[self.seat.word()].load(Ordering::Relaxed) & self.seat.bit() != 0 {
             notices.alarm.wake(WANTS_FRAME);
         } else {
             self.tell(peer);
@@ -116,7 +114,9 @@ impl Transport {
 
     #[inline(never)]
     fn tell(&mut self, peer: Peer) {
-        if !self.batching {
+        if self.is_remote(peer) {
+            self.tell_remote(peer);
+        } else if !self.batching {
             fence(Ordering::SeqCst);
             self.ring_doorbell(peer);
         } else if !std::mem::replace(&mut self.links[peer.index()].untold, true) {
@@ -126,7 +126,7 @@ impl Transport {
 
     fn ring_doorbell(&self, peer: Peer) {
         let control = self.links[peer.index()].control();
-        control.doorbells[self.me.index() / 64].ring(self.me.bit());
+        control.doorbells[self.seat.word()].ring(self.seat.bit());
         control.notices.alarm.wake(WANTS_FRAME);
     }
 
@@ -152,13 +152,5 @@ impl Transport {
             self.ring_doorbell(peer);
         }
         self.untold.clear();
-    }
-}
-
-impl Peer {
-    /// This peer's bit in its word of a doorbell or a hot set.
-    #[inline]
-    pub(super) fn bit(self) -> u64 {
-        1 << (self.0 % 64)
     }
 }

@@ -12,6 +12,9 @@ pub const WANTS_FRAME: u32 = 1;
 pub const WANTS_SPACE: u32 = 2;
 /// The rank fences for its peers. Set once, at the start.
 const FENCES_FOR_PEERS: u32 = 4;
+/// Above this is the number of the bell that wakes the rank, if it sleeps on descriptors. Set once, at the start.
+const BELL_SHIFT: u32 = 8;
+const NO_WANTS: u32 = !(WANTS_FRAME | WANTS_SPACE);
 
 /// The word that a rank sleeps on.
 #[derive(Default)]
@@ -28,6 +31,18 @@ impl Alarm {
         self.0.load(Ordering::Relaxed) & FENCES_FOR_PEERS != 0
     }
 
+    pub fn set_bell(&self, number: u32) {
+        self.0.fetch_or(number << BELL_SHIFT, Ordering::Relaxed);
+    }
+
+    pub fn bell(&self) -> Option<u32> {
+        Some(self.0.load(Ordering::Relaxed) >> BELL_SHIFT).filter(|&number| number != 0)
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed) & WANTS_FRAME != 0
+    }
+
     /// Asks to be woken, and returns the value to sleep on. The caller then checks everything again.
     pub fn set(&self, wants: u32) -> u32 {
         let value = self.0.fetch_or(wants, Ordering::Relaxed) | wants;
@@ -40,14 +55,13 @@ impl Alarm {
     #[inline]
     pub fn claim(&self, wants: u32) -> bool {
         // Release pairs with the load in `clear`, so that the rank sees the change that woke it.
-        self.0.load(Ordering::Relaxed) & wants != 0
-            && self.0.fetch_and(FENCES_FOR_PEERS, Ordering::Release) & wants != 0
+        self.0.load(Ordering::Relaxed) & wants != 0 && self.0.fetch_and(NO_WANTS, Ordering::Release) & wants != 0
     }
 
     /// Withdraws the request, on waking.
     pub fn clear(&self) {
         if self.0.load(Ordering::Acquire) & WANTS_FRAME != 0 {
-            self.0.fetch_and(FENCES_FOR_PEERS, Ordering::Acquire);
+            self.0.fetch_and(NO_WANTS, Ordering::Acquire);
         }
     }
 }

@@ -2,13 +2,16 @@
 
 use super::Transport;
 use super::signal::{Alarm, WANTS_FRAME, WANTS_SPACE};
-use crate::os;
+use crate::net::Net;
+use crate::os::{self, bell::Bell};
 use std::sync::atomic::AtomicU32;
 
 /// A request to be woken. Its holder looks for work once more, and then sleeps or does not.
 pub struct Sleep {
     word: *const AtomicU32,
     value: u32,
+    /// Where there is a network, the rank sleeps on that and on its bell.
+    network: Option<*const Net>,
 }
 
 impl Sleep {
@@ -17,8 +20,12 @@ impl Sleep {
     /// # Safety
     /// The transport outlives the call. It need not be borrowed, so that other threads can use it meanwhile.
     pub unsafe fn wait(self) {
-        // SAFETY: the word lies in the transport's mapping.
-        os::futex_wait(unsafe { &*self.word }, self.value);
+        match self.network {
+            // SAFETY: the word lies in the transport's mapping.
+            None => os::futex_wait(unsafe { &*self.word }, self.value),
+            // SAFETY: the network is the transport's, and is shared between threads only through its lock.
+            Some(net) => unsafe { &*net }.sleep(),
+        }
     }
 }
 
@@ -27,9 +34,54 @@ impl Alarm {
     #[inline(always)]
     pub(super) fn wake(&self, wants: u32) {
         if self.claim(wants) {
-            // SAFETY: outside loom's tests, which never come here, an alarm is this atomic.
-            os::futex_wake(unsafe { &*std::ptr::from_ref(self).cast() });
+            self.ring();
         }
+    }
+
+    #[cold]
+    fn ring(&self) {
+        match self.bell() {
+            // SAFETY: outside loom's tests, which never come here, an alarm is this atomic.
+            None => os::futex_wake(unsafe { &*std::ptr::from_ref(self).cast() }),
+            Some(number) => Bell::ring(number),
+        }
+    }
+}
+
+/// This rank's alarm, as its helper thread sees it. The network's lock orders their uses of it.
+pub struct Sleeper {
+    alarm: *const Alarm,
+    pub bell: Bell,
+}
+
+// SAFETY: an alarm is an atomic.
+unsafe impl Send for Sleeper {}
+// SAFETY: as above.
+unsafe impl Sync for Sleeper {}
+
+impl Sleeper {
+    /// From now on the rank is woken by a bell.
+    ///
+    /// # Safety
+    /// The alarm outlives the sleeper.
+    pub(super) unsafe fn new(alarm: &Alarm) -> std::io::Result<Self> {
+        let bell = Bell::new()?;
+        alarm.set_bell(bell.number);
+        Ok(Self { alarm, bell })
+    }
+
+    fn alarm(&self) -> &Alarm {
+        // SAFETY: `new`'s caller vouched for it.
+        unsafe { &*self.alarm }
+    }
+
+    pub fn is_asleep(&self) -> bool {
+        self.alarm().is_set()
+    }
+
+    /// Wakes the rank if it waits for space, or if there are `frames`.
+    pub fn wake(&self, frames: bool) {
+        self.alarm().wake(if frames { WANTS_FRAME } else { WANTS_SPACE });
     }
 }
 
@@ -42,11 +94,15 @@ impl Transport {
         if self.shares_fences {
             os::fence_everyone();
         }
-        Sleep { word: std::ptr::from_ref(alarm).cast(), value }
+        let word = std::ptr::from_ref(alarm).cast();
+        Sleep { word, value, network: self.remote.as_mut().map(|remote| remote.before_sleep()) }
     }
 
     pub fn end_sleep(&mut self) {
         self.own().notices.alarm.clear();
+        if let Some(remote) = &mut self.remote {
+            remote.after_sleep();
+        }
     }
 
     /// Wakes this process's own sleeping thread, if it has one.

@@ -5,7 +5,9 @@ use std::os::fd::AsFd;
 
 fn node(ranks: u32, crowded: bool) -> Vec<Transport> {
     let file = rustix::fs::memfd_create("test", rustix::fs::MemfdFlags::CLOEXEC).unwrap();
-    let attach = |me| Transport::attach(Node { memory: file.as_fd(), ranks, me: Peer(me), crowded, ancestor: None });
+    let all = Vec::from_iter(0..ranks);
+    let attach =
+        |me| Transport::attach(Node { memory: file.as_fd(), ranks: &all, me: Peer(me), crowded, ancestor: None }, None);
     (0..ranks).map(attach).collect::<Result<_, _>>().unwrap()
 }
 
@@ -71,12 +73,15 @@ fn more_senders_than_hot_rings_are_all_heard() {
 
 #[test]
 fn too_many_ranks_are_refused() {
-    let error = Transport::attach(Node {
-        memory: std::io::stdin().as_fd(),
-        ranks: 5000,
-        me: Peer(0),
-        crowded: true,
-        ancestor: None,
-    });
+    let error = Transport::attach(
+        Node {
+            memory: std::io::stdin().as_fd(),
+            ranks: &Vec::from_iter(0..5000),
+            me: Peer(0),
+            crowded: true,
+            ancestor: None,
+        },
+        None,
+    );
     assert_eq!(error.err().unwrap().to_string(), "a node holds at most 4096 ranks, not 5000");
 }

@@ -1,5 +1,8 @@
 //! The Linux calls that the transport rests on.
 
+pub mod bell;
+pub mod net;
+
 use rustix::mm::{MapFlags, ProtFlags};
 use rustix::process::{PTracer, Pid};
 use rustix::thread::{MembarrierCommand, futex};
@@ -7,7 +10,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::sync::atomic::AtomicU32;
 
-/// A shared file, mapped whole.
+/// A shared file, mapped whole, or private memory. It starts as zeros.
 pub struct Mapping {
     start: *mut u8,
     len: usize,
@@ -22,6 +25,13 @@ impl Mapping {
         let start = unsafe { rustix::mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, file, 0)? };
         // SAFETY: the advice changes no contents. A core dump would otherwise fill in every untouched page.
         unsafe { rustix::mm::madvise(start, len, rustix::mm::Advice::LinuxDontDump).ok() };
+        Ok(Self { start: start.cast(), len })
+    }
+
+    pub fn private(len: usize) -> io::Result<Self> {
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel picks an address that nothing else uses.
+        let start = unsafe { rustix::mm::mmap_anonymous(std::ptr::null_mut(), len, access, MapFlags::PRIVATE)? };
         Ok(Self { start: start.cast(), len })
     }
 

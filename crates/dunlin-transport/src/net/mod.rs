@@ -1,0 +1,177 @@
+//! Frames to and from ranks on other nodes.
+//!
+//! A [`wire`] gives a stream of bytes to each peer. All else is shared by TCP and libfabric: the [`hub`] batches frames
+//! and serves loans, and the [`helper`] thread does so while the rank computes.
+
+mod frame;
+mod helper;
+mod hub;
+mod inflow;
+mod interfaces;
+mod ofi;
+mod outflow;
+mod secret;
+mod tcp;
+mod wire;
+
+pub use inflow::{Arrived, Fetch, Landing};
+pub use outflow::Loan;
+
+use crate::Peer;
+use crate::os::net::{Timer, spawn_without_signals, wait_readable};
+use crate::shm::Sleeper;
+use helper::Helper;
+use hub::Hub;
+use std::io;
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+use wire::{Dialer, Wire};
+
+/// What carries frames between nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    Tcp = 1,
+    Ofi = 2,
+}
+
+/// What the network needs of the job. The helper thread calls it.
+pub trait Directory: Send + Sync {
+    /// Makes this rank's card known to the others.
+    fn publish(&self, card: &[u8]) -> Result<(), String>;
+    /// Waits for a peer's card.
+    fn card_of(&self, peer: Peer) -> Result<Vec<u8>, String>;
+    fn host_of(&self, peer: Peer) -> String;
+    /// Ends the job.
+    fn fail(&self, message: &str);
+}
+
+/// What the transport needs to know to reach ranks that share no memory with this one.
+pub struct Network<'a> {
+    /// `None` means libfabric where there is hardware for it, and otherwise TCP.
+    pub medium: Option<Medium>,
+    /// In the whole job.
+    pub ranks: u32,
+    pub secret: &'a [u8; 32],
+    /// The names or subnets of the interfaces that may be used; if there are none, any.
+    pub interfaces: &'a [String],
+    pub ports: Option<RangeInclusive<u16>>,
+    /// All ranks are on this host, so no other needs to reach it.
+    pub one_host: bool,
+    /// How long a host may stay silent.
+    pub patience: Duration,
+    pub directory: Arc<dyn Directory>,
+}
+
+pub struct Shared<W: ?Sized> {
+    sleeper: Sleeper,
+    stopping: AtomicBool,
+    hub: Mutex<Hub<W>>,
+}
+
+fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The rank's hold on its network.
+pub struct Net {
+    shared: Arc<Shared<dyn Wire>>,
+    timer: Arc<Timer>,
+    helper: Option<JoinHandle<()>>,
+    pub medium: Medium,
+}
+
+impl Net {
+    pub fn start(network: &Network<'_>, me: Peer, sleeper: Sleeper) -> io::Result<Self> {
+        let fabric = match network.medium {
+            Some(Medium::Tcp) => None,
+            medium => ofi::open(network, me, medium.is_some())?,
+        };
+        match fabric {
+            Some(fabric) => Self::over(Medium::Ofi, fabric, network, sleeper),
+            None => Self::over(Medium::Tcp, tcp::open(network, me)?, network, sleeper),
+        }
+    }
+
+    fn over<D: Dialer>(
+        medium: Medium,
+        (wire, dialer, address): (D::Wire, D, Vec<u8>),
+        network: &Network<'_>,
+        sleeper: Sleeper,
+    ) -> io::Result<Self> {
+        network.directory.publish(&[&[medium as u8], &address[..]].concat()).map_err(io::Error::other)?;
+        let timer = Arc::new(Timer::new()?);
+        let hub = Mutex::new(Hub::new(wire, network.ranks as usize, timer.clone()));
+        let shared = Arc::new(Shared { sleeper, stopping: AtomicBool::new(false), hub });
+        let helper = Helper {
+            shared: shared.clone(),
+            dialer,
+            timer: timer.clone(),
+            directory: network.directory.clone(),
+            medium: medium as u8,
+            patience: network.patience,
+        };
+        Ok(Self { shared, timer, helper: Some(spawn_without_signals("dunlin-network", || helper.run())?), medium })
+    }
+
+    #[inline]
+    pub fn hub(&self) -> MutexGuard<'_, Hub<dyn Wire + 'static>> {
+        lock(&self.shared.hub)
+    }
+
+    /// Sleeps until the network has something, or the bell rings.
+    pub fn sleep(&self) {
+        let (mut hub, bell) = (self.hub(), &self.shared.sleeper.bell);
+        hub.flush_batches();
+        if hub.has_arrivals() {
+            return;
+        }
+        let rest = hub.wire.rest();
+        drop(hub);
+        if let [true, _] = wait_readable([Some(bell.descriptor()), rest.descriptor], rest.limit) {
+            bell.silence();
+        }
+    }
+
+    /// Works the streams, and keeps what arrives, until `done`.
+    fn work_until(&self, mut done: impl FnMut(&Hub<dyn Wire>) -> bool) {
+        // The helper's connections bring no event.
+        const LOOK_AGAIN: Duration = Duration::from_micros(500);
+        loop {
+            let mut hub = self.hub();
+            hub.work();
+            if done(&hub) {
+                return;
+            }
+            let rest = hub.wire.rest();
+            drop(hub);
+            wait_readable([rest.descriptor], Some(rest.limit.map_or(LOOK_AGAIN, |limit| limit.min(LOOK_AGAIN))));
+        }
+    }
+
+    pub fn finish_connecting(&self) {
+        self.work_until(Hub::has_met_all);
+    }
+
+    pub fn close(&self) {
+        // A peer that has all it needs may be gone before the wire hears that the last bytes reached it.
+        const LAST_SENDS: Duration = Duration::from_secs(1);
+        self.hub().say_goodbye();
+        self.work_until(Hub::is_finished);
+        let finished = Instant::now();
+        self.work_until(|hub| !hub.wire.is_busy() || finished.elapsed() > LAST_SENDS);
+    }
+}
+
+impl Drop for Net {
+    fn drop(&mut self) {
+        // Under the lock, so that the helper cannot clear the timer and then miss the flag.
+        let hub = lock(&self.shared.hub);
+        self.shared.stopping.store(true, Ordering::Release);
+        self.timer.set(Duration::ZERO);
+        drop(hub);
+        self.helper.take().map(JoinHandle::join);
+    }
+}
