@@ -5,20 +5,26 @@
 
 use crate::{Abi, Argument, Direction, Form, Function, families, functions};
 
-/// A module for each ABI with its constants, and for each family a list of `(value, canonical value)`. The canonical
+/// A module for each ABI with its constants, and for each family its names and `(value, canonical value)`s. The canonical
 /// value is the standard ABI's, where it has one.
 pub fn rust_constants() -> String {
     let mut text = String::new();
     for abi in Abi::ALL {
         text += &format!("pub mod {} {{\n", abi.name());
         for family in families() {
-            let mut pairs = Vec::new();
+            let (mut pairs, mut names) = (Vec::new(), Vec::new());
             for constant in &family.constants {
                 let Some(value) = constant.value(abi) else { continue };
-                text += &format!("pub const {}: i32 = {value};\n", constant.name);
+                // Datatypes are reached through the lists, and some of their names start with a digit.
+                if family.name != "datatype" {
+                    text += &format!("pub const {}: i32 = {value};\n", constant.name);
+                }
                 pairs.push((value, constant.value(Abi::Standard).unwrap_or(value)));
+                names.push(format!("MPI_{}", constant.name));
             }
-            text += &format!("pub const {}_FAMILY: &[(i32, i32)] = &{pairs:?};\n", family.name.to_uppercase());
+            let family = family.name.to_uppercase();
+            text += &format!("pub const {family}_FAMILY: &[(i32, i32)] = &{pairs:?};\n");
+            text += &format!("pub const {family}_NAMES: &[&str] = &{names:?};\n");
         }
         text += "}\n";
     }
@@ -28,10 +34,19 @@ pub fn rust_constants() -> String {
 /// A function for each entry point, generic over the ABI.
 pub fn rust_shims() -> String {
     let shim = |function: &Function| {
-        let (name, signature, body) = (&function.name, signature(function, "A::Handle"), shim_body(function));
+        let (name, signature) = (&function.name, signature(function, "A::Handle"));
         // The two exported names jump to one copy. An unsupported function is shorter than the jump.
         let inline = if function.is_supported() { "never" } else { "always" };
-        format!("#[inline({inline})]\npub unsafe extern \"C-unwind\" fn {name}<A: Abi>{signature} {{\n{body}\n}}\n")
+        let define = |name: &str, body: String| {
+            format!("#[inline({inline})]\npub unsafe extern \"C-unwind\" fn {name}<A: Abi>{signature} {{\n{body}\n}}\n")
+        };
+        if !function.has("+quick") || matches!(function.form, Form::Persistent) {
+            return define(name, shim_body(function, body_call(function, "api")));
+        }
+        let (quick, arguments) = (body_call(function, "api::quick"), names(function));
+        let outcome = format!("match {quick} {{ Some(it) => it, None => return {name}_general::<A>({arguments}) }}");
+        define(name, shim_body(function, outcome))
+            + &define(&format!("{name}_general"), shim_body(function, body_call(function, "api")))
     };
     functions().iter().map(shim).collect()
 }
@@ -46,7 +61,7 @@ pub fn rust_exports(abi: Abi) -> String {
         format!("#[doc(hidden)]\n#[macro_export]\nmacro_rules! export_{}_functions {{ () => {{\n", abi.name());
     for function in functions().iter().filter(|function| function.is_in(abi)) {
         let (name, signature) = (&function.name, signature(function, handle));
-        let arguments = list(function.arguments.iter().map(|argument| argument.name.to_owned()));
+        let arguments = names(function);
         for prefix in ["MPI_", "PMPI_"] {
             text += &format!(
                 "#[unsafe(no_mangle)] pub unsafe extern \"C-unwind\" fn {prefix}{name}{signature} \
@@ -59,6 +74,10 @@ pub fn rust_exports(abi: Abi) -> String {
 
 fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
+}
+
+fn names(function: &Function) -> String {
+    list(function.arguments.iter().map(|argument| argument.name.to_owned()))
 }
 
 fn signature(function: &Function, handle: &'static str) -> String {
@@ -89,14 +108,14 @@ fn site(function: &Function) -> String {
     let comm = match comm {
         Some(Argument { name, direction: Direction::In, .. }) => converted(name, name),
         Some(Argument { name, .. }) => {
-            format!("if {name}.is_null() {{ Comm::SELF }} else {{ {} }}", converted(&format!("*{name}"), name))
+            format!("if {name}.is_null() {{ Comm::NULL }} else {{ {} }}", converted(&format!("*{name}"), name))
         }
-        None => "Comm::SELF".to_owned(),
+        None => "Comm::NULL".to_owned(),
     };
     format!("A::DIALECT, \"MPI_{}\", {comm}", function.name)
 }
 
-fn body_call(function: &Function) -> String {
+fn body_call(function: &Function, module: &str) -> String {
     let mut arguments = Vec::new();
     let mut given: Vec<_> = function.arguments.iter().filter(|a| a.direction != Direction::Out || is_view(a)).collect();
     if function.has("+abi") {
@@ -112,24 +131,27 @@ fn body_call(function: &Function) -> String {
             form => format!("Form::{form:?}"),
         });
         function.base
+    } else if function.large {
+        function.name.trim_end_matches("_c")
     } else {
-        &function.name[..function.name.len() - if function.large { "_c".len() } else { 0 }]
+        &function.name
     };
     arguments.extend(given.iter().map(|argument| match argument.direction {
         Direction::InOut if !is_view(argument) => format!("&mut new_{}", argument.name),
         _ => converted(argument.name, argument.name),
     }));
-    format!("api::{}({})", body.to_lowercase(), arguments.join(", "))
+    format!("{module}::{}({})", body.to_lowercase(), arguments.join(", "))
 }
 
-fn shim_body(function: &Function) -> String {
+/// `call` is the expression that does the work.
+fn shim_body(function: &Function, call: String) -> String {
     let site = site(function);
     if function.name.starts_with("T_") && !function.is_supported() {
         return "A::DIALECT.tool_unsupported".to_owned();
     } else if !function.is_supported() {
         return format!("unsupported({site})");
     } else if function.result.is_some() {
-        return format!("{}.to_c(A::DIALECT)", body_call(function));
+        return format!("{call}.to_c(A::DIALECT)");
     }
     let mut text = String::new();
     let (outputs, updated) = (|| scalars(function, Direction::Out), || scalars(function, Direction::InOut));
@@ -139,8 +161,9 @@ fn shim_body(function: &Function) -> String {
     text.extend(
         updated().map(|a| format!("let mut new_{} = {};\n", a.name, converted(&format!("*{}", a.name), a.name))),
     );
-    text += &format!("let outcome = {};\n", body_call(function));
-    // A failed wait still frees its request.
+    text += &format!("let outcome = {call};\n");
+    // A failed wait still frees its request. A cancel must not store, since another thread may be waiting on it.
+    let updated = || updated().filter(|_| function.name != "Cancel");
     text.extend(updated().map(|Argument { name, .. }| format!("*{name} = new_{name}.to_c(A::DIALECT);\n")));
     let pattern = match function.form {
         Form::Blocking if function.is_collective() => "_".to_owned(),
@@ -152,5 +175,14 @@ fn shim_body(function: &Function) -> String {
             if *optional { format!("if !{name}.is_null() {{ {store} }}") } else { store }
         })
         .collect();
-    text + &format!("match outcome {{ Ok(({pattern})) => {{ {stores} 0 }} Err(fault) => raise({site}, fault) }}")
+    // Programs test a new communicator or datatype against the null handle, rather than the error code.
+    let nulls: String = outputs()
+        .filter_map(|Argument { name, kind, .. }| match kind.name {
+            "comm" => Some(format!("*{name} = Comm::NULL.to_c(A::DIALECT);")),
+            "datatype" => Some(format!("*{name} = TypeHandle::NULL.to_c(A::DIALECT);")),
+            _ => None,
+        })
+        .collect();
+    let (success, failure) = (format!("{{ {stores} 0 }}"), format!("{{ {nulls} raise({site}, fault) }}"));
+    text + &format!("match outcome {{ Ok(({pattern})) => {success} Err(fault) => {failure} }}")
 }

@@ -1,11 +1,14 @@
 //! The receiver's side.
 
-use super::{Class, Envelope, Kind, Words, comm_of};
+use super::{Class, Envelope, Kind, Label, Words, comm_of};
 use crate::matching::{Key, Lists};
-use crate::request::{Owner, Work};
-use crate::span::Span;
+use crate::request::{Owner, Request, Work};
+use crate::span::{Sink, Span};
 use crate::{CommId, Engine, Error, RequestId, error};
-use dunlin_transport::{Frame, Peer};
+use dunlin_transport::Peer;
+
+/// The most frames handled in one go.
+const RUN_OF_FRAMES: u32 = 32;
 
 /// A message that no receive has matched.
 pub struct Arrival {
@@ -14,38 +17,45 @@ pub struct Arrival {
     body: Body,
 }
 
+/// The label is in each variant, where it fills what would be padding.
 enum Body {
-    Tiny(u8, [u8; TINY]),
-    Held(Box<[u8]>),
-    Offered { size: usize, address: usize },
+    Tiny(Label, u8, [u8; TINY]),
+    Held(Label, Box<[u8]>),
+    Offered { label: Label, size: usize, address: usize },
 }
 
 /// The most bytes that fit in a [`Body`] at no cost.
-const TINY: usize = 22;
+const TINY: usize = 18;
 
 impl Body {
     #[inline(always)]
-    fn new(bytes: &[u8]) -> Self {
+    fn new(label: Label, bytes: &[u8]) -> Self {
         if bytes.len() > TINY {
-            return Self::Held(bytes.into());
+            return Self::Held(label, bytes.into());
         }
         let mut tiny = [0; TINY];
         // SAFETY: the array has room.
         unsafe { dunlin_data::copy_bytes(bytes.as_ptr(), tiny.as_mut_ptr(), bytes.len()) };
-        Self::Tiny(bytes.len() as u8, tiny)
+        Self::Tiny(label, bytes.len() as u8, tiny)
     }
 
     #[inline(always)]
     fn held(&self) -> &[u8] {
         match self {
-            Self::Tiny(len, bytes) => &bytes[..usize::from(*len)],
-            Self::Held(bytes) => bytes,
+            Self::Tiny(_, len, bytes) => &bytes[..usize::from(*len)],
+            Self::Held(_, bytes) => bytes,
             Self::Offered { .. } => &[],
         }
     }
 }
 
 impl Arrival {
+    #[inline(always)]
+    fn label(&self) -> Label {
+        let (Body::Tiny(label, ..) | Body::Held(label, _) | Body::Offered { label, .. }) = self.body;
+        label
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match self.body {
@@ -104,38 +114,43 @@ impl Engine {
     }
 
     /// For a caller that is first in line: if `peer`'s next frame is a whole message that fits `pattern` and `room`,
-    /// gives it to `deliver`, and returns its envelope and length. This needs no request.
+    /// writes it to `sink`, and returns its envelope and length. This needs no request.
+    ///
+    /// # Safety
+    /// The sink can take `room` bytes.
     #[inline(always)]
-    pub(crate) fn receive_now(
+    pub(crate) unsafe fn receive_now(
         &mut self,
         peer: Peer,
         pattern: Key,
         room: usize,
-        deliver: impl FnOnce(*const u8, usize),
+        sink: &impl Sink,
     ) -> Option<(Key, usize)> {
         let frame = self.transport.peek(peer)?;
-        let Envelope { key, kind, size, token } = Envelope::of(&frame, peer);
-        let whole = kind == Kind::EAGER && size as usize == frame.len && frame.len <= room;
-        (whole && key.channel == pattern.channel && pattern.accepts(key)).then(|| {
-            self.acknowledge(peer, token);
-            deliver(frame.payload, frame.len);
-            self.transport.release(peer, frame);
-            (key, frame.len)
-        })
+        let envelope @ Envelope { key, size, token, .. } = Envelope::of(&frame, peer);
+        let whole = envelope.kind() == Kind::EAGER && size as usize == frame.len && frame.len <= room;
+        if !(whole && self.label.fits(envelope.label()) && key.channel == pattern.channel && pattern.accepts(key)) {
+            return None;
+        }
+        self.acknowledge(peer, token);
+        // SAFETY: the caller's promise.
+        unsafe { sink.write(0, frame.payload, frame.len) };
+        self.transport.release(peer, frame);
+        Some((key, frame.len))
     }
 
     /// Like `receive_now`, for a message that has arrived unexpected.
+    ///
+    /// # Safety
+    /// The sink can take `room` bytes.
     #[inline(always)]
-    pub(crate) fn receive_held(
-        &mut self,
-        pattern: Key,
-        room: usize,
-        deliver: impl FnOnce(*const u8, usize),
-    ) -> Option<(Key, usize)> {
+    pub(crate) unsafe fn receive_held(&mut self, pattern: Key, room: usize, sink: &impl Sink) -> Option<(Key, usize)> {
         let node = self.find_unexpected(pattern)?;
-        let bytes = self.unexpected.get(node).1.bytes().filter(|bytes| bytes.len() <= room)?;
+        let arrival = self.unexpected.get(node).1;
+        let bytes = arrival.bytes().filter(|bytes| bytes.len() <= room && self.label.fits(arrival.label()))?;
         let len = bytes.len();
-        deliver(bytes.as_ptr(), len);
+        // SAFETY: the caller's promise.
+        unsafe { sink.write(0, bytes.as_ptr(), len) };
         let (key, arrival) = self.remove_unexpected(pattern.channel, node);
         self.acknowledge(arrival.peer, arrival.token);
         Some((key, len))
@@ -157,7 +172,6 @@ impl Engine {
 
     /// # Safety
     /// The span can be written until the request completes.
-    #[inline(always)]
     pub(crate) unsafe fn start_receive(&mut self, owner: Owner, pattern: Key, span: Span) -> RequestId {
         let comm = comm_of(pattern.channel);
         if let Some(node) = self.find_unexpected(pattern) {
@@ -167,9 +181,26 @@ impl Engine {
         }
         let id = self.new_request(comm, owner, span, Work::Other);
         let lists = &mut self.comms[comm].lists[Class::of(pattern.channel) as usize];
-        let node = self.posted.push(&mut lists.posted, pattern, id);
-        self.requests[id].set_posted(pattern, node);
+        self.requests[id].work = Work::Posted(self.posted.push(&mut lists.posted, pattern, id));
         id
+    }
+
+    /// The short way of `start_receive`, for the program's channel when it has no unexpected message.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub(crate) unsafe fn try_post(&mut self, pattern: Key, start: *mut u8, len: usize) -> Option<RequestId> {
+        let comm = &mut self.comms[comm_of(pattern.channel)];
+        let lists = &mut comm.lists[Class::Program as usize];
+        if !lists.unexpected.is_empty() {
+            return None;
+        }
+        let (id, vacant) = self.requests.reuse()?;
+        comm.users += 1;
+        let work = Work::Posted(self.posted.push(&mut lists.posted, pattern, RequestId(id)));
+        vacant.renew(Request::new(comm_of(pattern.channel), Owner::Caller, self.label, Span::plain(start, len), work));
+        Some(RequestId(id))
     }
 
     /// # Safety
@@ -188,38 +219,47 @@ impl Engine {
         id
     }
 
-    /// Handles `peer`'s next frame, if there is one.
-    #[inline(always)]
+    /// Handles `peer`'s next frame, if there is one, and goes on while frames complete receives and more are posted.
+    #[inline(never)]
     pub(crate) fn receive_from(&mut self, peer: Peer) {
-        let Some(frame) = self.transport.peek(peer) else { return };
-        let envelope = Envelope::of(&frame, peer);
-        // SAFETY: the payload is valid until the release below.
-        let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
-        if envelope.kind == Kind::EAGER {
-            self.on_eager(peer, envelope, bytes);
-        } else {
-            self.on_other(peer, frame);
+        for _ in 0..RUN_OF_FRAMES {
+            let Some(frame) = self.transport.peek(peer) else { return };
+            let envelope = Envelope::of(&frame, peer);
+            // SAFETY: the payload is valid until the release below.
+            let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
+            let completed = match envelope.kind() {
+                Kind::EAGER => self.on_eager(peer, envelope, bytes),
+                _ => {
+                    self.on_other(peer, envelope, bytes);
+                    false
+                }
+            };
+            self.transport.release(peer, frame);
+            if !completed || self.posted.len() == 0 {
+                return;
+            }
         }
-        self.transport.release(peer, frame);
     }
 
     #[inline(never)]
-    fn on_other(&mut self, peer: Peer, frame: Frame) {
-        let Envelope { key, kind, size, token } = Envelope::of(&frame, peer);
-        // SAFETY: the caller has not yet released the frame.
-        let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
+    fn on_other(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) {
+        let Envelope { key, size, token, .. } = envelope;
         let words = || bytemuck::pod_read_unaligned::<Words>(bytes).map(|word| word as usize);
-        match kind {
+        match envelope.kind() {
             Kind::MORE => self.on_more(peer, bytes),
             Kind::BULK => self.on_bulk(peer, size, bytes),
             Kind::OFFER => {
                 let [size, address] = words();
-                self.on_arrival(key, Arrival { peer, token, body: Body::Offered { size, address } });
+                self.on_arrival(
+                    key,
+                    Arrival { peer, token, body: Body::Offered { label: envelope.label(), size, address } },
+                );
             }
             Kind::ACCEPT => self.on_accept(peer, RequestId(token), size, words()[0]),
             Kind::DONE => self.on_done(peer, RequestId(token)),
             Kind::CANCEL => self.on_cancel(peer, key, token),
             Kind::CANCELLED => self.on_cancelled(RequestId(token)),
+            Kind::NAME => self.on_name(Label(token), size as usize, bytes),
             Kind(unknown) => panic!("a frame of unknown kind {unknown} came from rank {}", peer.0),
         }
     }
@@ -230,10 +270,30 @@ impl Engine {
         self.posted.take(&mut comm.lists[Class::of(key.channel) as usize].posted, key)
     }
 
+    /// Says whether the frame completed a receive.
     #[inline(always)]
-    fn on_eager(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) {
-        let Some(id) = self.take_posted(envelope.key) else { return self.on_unexpected_eager(peer, envelope, bytes) };
-        self.pair(id, envelope.key, envelope.size as usize);
+    fn on_eager(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) -> bool {
+        let Some(id) = self.take_posted(envelope.key) else {
+            self.on_unexpected_eager(peer, envelope, bytes);
+            return false;
+        };
+        let (request, len) = (&mut self.requests[id], bytes.len());
+        let simple = envelope.size as usize == len && envelope.token == 0 && request.owner == Owner::Caller;
+        if !(simple && len <= request.total && request.label.fits(envelope.label())) {
+            self.on_first_frame(peer, id, envelope, bytes);
+            return false;
+        }
+        request.set_matched(envelope.key);
+        (request.total, request.pending) = (len, request.pending - 1);
+        self.events += 1;
+        // SAFETY: the span is writable while the request is pending, and has room.
+        unsafe { request.span.write(0, bytes.as_ptr(), len) };
+        true
+    }
+
+    #[inline(never)]
+    fn on_first_frame(&mut self, peer: Peer, id: RequestId, envelope: Envelope, bytes: &[u8]) {
+        self.pair(id, envelope.key, envelope.label(), envelope.size as usize);
         if self.fill(id, bytes) == envelope.size as usize {
             self.acknowledge(peer, envelope.token);
             self.complete(id);
@@ -245,7 +305,8 @@ impl Engine {
     #[inline(never)]
     fn on_unexpected_eager(&mut self, peer: Peer, envelope: Envelope, first: &[u8]) {
         if first.len() == envelope.size as usize {
-            return self.keep(envelope.key, Arrival { peer, token: envelope.token, body: Body::new(first) });
+            return self
+                .keep(envelope.key, Arrival { peer, token: envelope.token, body: Body::new(envelope.label(), first) });
         }
         let mut bytes = Vec::with_capacity(envelope.size as usize);
         bytes.extend_from_slice(first);
@@ -264,15 +325,15 @@ impl Engine {
             }
             Partial::Unexpected { ref mut bytes, envelope } => {
                 bytes.extend_from_slice(more);
-                let (whole, Envelope { key, token, .. }) = (bytes.len() == envelope.size as usize, envelope);
-                if whole {
-                    let body = Body::Held(std::mem::take(bytes).into());
-                    self.on_arrival(key, Arrival { peer, token, body });
+                let key = envelope.key;
+                if bytes.len() == envelope.size as usize {
+                    let body = Body::Held(envelope.label(), std::mem::take(bytes).into());
+                    self.on_arrival(key, Arrival { peer, token: envelope.token, body });
                 } else if let Some(id) = self.take_posted(key) {
                     // A receive has been posted meanwhile, so the rest need not be copied twice.
                     let adopted = self.links[peer.index()].partial.replace(Partial::Matched { id, envelope });
                     let Some(Partial::Unexpected { bytes, .. }) = adopted else { unreachable!() };
-                    self.pair(id, key, envelope.size as usize);
+                    self.pair(id, key, envelope.label(), envelope.size as usize);
                     self.fill(id, &bytes);
                 }
             }
@@ -297,7 +358,7 @@ impl Engine {
 
     #[inline(always)]
     fn deliver(&mut self, id: RequestId, key: Key, arrival: Arrival) {
-        self.pair(id, key, arrival.len());
+        self.pair(id, key, arrival.label(), arrival.len());
         if let Body::Offered { address, .. } = arrival.body {
             return self.accept(id, arrival.peer, arrival.token, address);
         }
@@ -308,13 +369,17 @@ impl Engine {
 
     /// Records that a receive has met a message of `size` bytes.
     #[inline(always)]
-    fn pair(&mut self, id: RequestId, key: Key, size: usize) {
+    fn pair(&mut self, id: RequestId, key: Key, label: Label, size: usize) {
         let request = &mut self.requests[id];
         request.set_matched(key);
         if size > request.total {
             request.error = Some(truncation(key, size, request.total));
         } else {
             request.total = size;
+        }
+        let expected = request.label;
+        if !expected.fits(label) {
+            self.requests[id].error = Some(self.wrong_type(label, expected));
         }
     }
 
@@ -337,14 +402,8 @@ impl Engine {
     }
 }
 
-impl crate::request::Request {
-    /// Neither state of a receive has anything to drop, so the old one is forgotten rather than examined.
-    #[inline(always)]
-    fn set_posted(&mut self, pattern: Key, node: u32) {
-        self.key = pattern;
-        std::mem::forget(std::mem::replace(&mut self.work, Work::Posted(node)));
-    }
-
+impl Request {
+    /// A receive's state has nothing to drop, so the old one is forgotten rather than examined.
     #[inline(always)]
     fn set_matched(&mut self, key: Key) {
         self.key = key;

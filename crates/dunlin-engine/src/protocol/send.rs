@@ -63,8 +63,10 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn is_open(&self, route: Route) -> bool {
-        self.links[route.peer.index()].outbox.is_empty() && self.takes_eager(route.peer, route.key.channel)
+    fn is_open(&mut self, route: Route) -> bool {
+        self.introduce_label(route.peer);
+        (self.backlog.is_empty() || self.links[route.peer.index()].outbox.is_empty())
+            && self.takes_eager(route.peer, route.key.channel)
     }
 
     /// Sends the whole message at once if it can, which needs no request.
@@ -79,17 +81,38 @@ impl Engine {
 
     #[inline(always)]
     unsafe fn send_eager(&mut self, route: Route, span: &Span, unit: u8, token: u32) -> bool {
-        let len = span.len();
-        if len > UNCUT {
-            // SAFETY: as in `send_now`.
-            return matches!(unsafe { self.share(std::iter::once(route), span, unit, token) }, Publish::Done);
+        // SAFETY: as in `send_now`.
+        unsafe {
+            match span.as_plain() {
+                Some(start) if Transport::is_short(span.len()) => {
+                    self.send_frame(route, &Span::plain(start, span.len()), token)
+                }
+                Some(start) => self.send_long(route, &Span::plain(start, span.len()), unit, token),
+                None => self.send_long(route, span, unit, token),
+            }
         }
+    }
+
+    #[inline(never)]
+    unsafe fn send_long(&mut self, route: Route, span: &Span, unit: u8, token: u32) -> bool {
+        // SAFETY: as in `send_now`.
+        unsafe {
+            match span.len() {
+                ..=UNCUT => self.send_frame(route, span, token),
+                _ => matches!(self.share(std::iter::once(route), span, unit, token), Publish::Done),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn send_frame(&mut self, route: Route, span: &Span, token: u32) -> bool {
+        let len = span.len();
         if self.is_open(route)
             && let Some(slot) = self.transport.reserve(route.peer, len)
         {
             // SAFETY: as in `send_now`, and the slot has `len` bytes.
             unsafe { span.read(0, slot.payload(), len) };
-            let envelope = Envelope { key: route.key, kind: Kind::EAGER, size: len as u32, token };
+            let envelope = Envelope::new(route.key, Kind::EAGER, self.label, len as u32, token);
             self.transport.commit(route.peer, slot, envelope.header());
             return true;
         }
@@ -141,7 +164,7 @@ impl Engine {
             unsafe { span.read(offset, slot.payload(), part) };
             let kind = if offset == 0 { Kind::EAGER } else { Kind::MORE };
             for Route { peer, key } in routes.clone() {
-                transport.commit(peer, slot, Envelope { key, kind, size: len as u32, token }.header());
+                transport.commit(peer, slot, Envelope::new(key, kind, self.label, len as u32, token).header());
             }
         }
         Publish::Done
@@ -165,19 +188,16 @@ impl Engine {
         // SAFETY: the caller's promise.
         let sent = manner.synchronous && unsafe { self.send_eager(route, &span, unit, id.0) };
         if !sent {
+            self.introduce_label(peer);
             let limit = if manner.attended { MAX_EAGER } else { QUEUED_UNATTENDED };
             if len <= limit && self.takes_eager(peer, key.channel) {
                 let token = if manner.synchronous { id.0 } else { 0 };
-                self.enqueue(peer, Queued::Message(Envelope { key, kind: Kind::EAGER, size: len as u32, token }, id));
+                self.enqueue(peer, Queued::Message(Envelope::new(key, Kind::EAGER, self.label, len as u32, token), id));
             } else {
                 let address =
                     span.as_plain().filter(|_| !manner.attended && self.cross_memory).map_or(0, |at| at as u64);
                 sending.awaits_done = address != 0;
-                self.send_control(
-                    peer,
-                    Envelope { key, kind: Kind::OFFER, size: 0, token: id.0 },
-                    [len as u64, address],
-                );
+                self.send_control(peer, Envelope::new(key, Kind::OFFER, self.label, 0, id.0), [len as u64, address]);
             }
         }
         let request = &mut self.requests[id];
@@ -266,7 +286,7 @@ impl Engine {
                 return Some(0);
             }
             Some(&Queued::Message(envelope, id)) if self.requests[id].moved == 0 => (id, envelope),
-            Some(&Queued::Message(envelope, id)) => (id, Envelope { kind: Kind::MORE, ..envelope }),
+            Some(&Queued::Message(_, id)) => (id, Envelope::control(Kind::MORE, 0, 0)),
             None => link.accepted.front().map(|&(id, transfer)| (id, Envelope::control(Kind::BULK, transfer, 0)))?,
         };
         let request = &self.requests[id];
