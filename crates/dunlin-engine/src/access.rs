@@ -87,8 +87,10 @@ pub fn init(threads: ThreadLevel) -> Result<()> {
 pub unsafe fn finalize() -> Result<()> {
     // SAFETY: the caller's promise.
     let mut mpi = unsafe { enter()? };
+    mpi.transport.finish_connecting();
     mpi.barrier(CommId::WORLD)?;
     STATE.store(FINALIZED, Ordering::Release);
+    mpi.transport.close();
     mpi.job.finalize();
     Ok(())
 }

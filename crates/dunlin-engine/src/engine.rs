@@ -1,5 +1,8 @@
 //! All the state of one MPI process.
 
+mod network;
+mod placement;
+
 use crate::access::Waiters;
 use crate::collective::Collectives;
 use crate::comm::{Comm, Comms};
@@ -8,9 +11,10 @@ use crate::matching::{Posted, Queue};
 use crate::p2p::{AttachedBuffer, Messages};
 use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
 use crate::request::{Request, Requests};
-use crate::{CommId, Result, ThreadLevel, error};
+use crate::{CommId, Result, ThreadLevel};
 use dunlin_job::{Job, Settings};
-use dunlin_transport::{Node, Peer, Transport};
+use dunlin_transport::{Peer, Transport};
+use placement::Placements;
 
 /// One process's side of every communicator, request and message.
 pub struct Engine {
@@ -33,6 +37,7 @@ pub struct Engine {
     /// Unanswered messages whose communicator is gone, by sender and token, in case they are cancelled.
     pub(crate) strays: Vec<(Peer, u32)>,
     pub(crate) collectives: Collectives,
+    pub(crate) placements: Placements,
     pub(crate) messages: Messages,
     pub(crate) attached: Option<AttachedBuffer>,
     pub(crate) waiters: Waiters,
@@ -45,11 +50,11 @@ pub struct Engine {
 
 impl Engine {
     pub(crate) fn new(job: &'static Job, settings: &Settings, threads: ThreadLevel) -> Result<Self> {
-        let (me, crowded) = (Peer(job.rank()), job.ranks_per_core() > 1);
-        let ranks = &Vec::from_iter(0..job.size());
-        let node = Node { memory: job.memory(), ranks, me, crowded, ancestor: job.launcher_pid() };
+        let (me, crowded) = (Peer(job.rank()), job.local_ranks_per_core() > 1);
+        let transport = network::attach(job, settings, crowded)?;
+        let collectives = Collectives::new(settings)?;
         let mut engine = Self {
-            transport: Transport::attach(node, None).map_err(|cause| error!(Other, "cannot share memory: {cause}"))?,
+            transport,
             links: (0..job.size()).map(|_| Link::default()).collect(),
             comms: Comms::new(),
             requests: Requests::new(),
@@ -62,7 +67,8 @@ impl Engine {
             labels: Labels::default(),
             holdings: Holdings::new(settings.eager_budget),
             strays: Vec::new(),
-            collectives: Collectives::new(settings)?,
+            collectives,
+            placements: Placements::new(network::forced(settings).is_some()),
             messages: Messages::new(),
             attached: None,
             waiters: Waiters::default(),

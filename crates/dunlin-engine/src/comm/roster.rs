@@ -2,7 +2,7 @@
 
 use crate::Engine;
 use crate::group::Group;
-use dunlin_coll::{Member, Neighbors, Placement, Team};
+use dunlin_coll::{Member, Neighbors, Team};
 use dunlin_transport::Peer;
 use foldhash::fast::FixedState;
 use std::hash::BuildHasher;
@@ -83,7 +83,9 @@ impl Engine {
             rank: local.group.rank_of(self.me()).expect("a rank is in its own communicator"),
             size: local.group.size(),
             remote_size: remote.as_ref().map_or(0, |remote| remote.group.size()),
-            placement: Placement::OneNode,
+            placement: self
+                .placements
+                .of(self.job, local.group.peers().chain(remote.iter().flat_map(|far| far.group.peers()))),
             ranks_per_core: self.job.ranks_per_core(),
             neighbors,
         };

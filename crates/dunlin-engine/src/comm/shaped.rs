@@ -5,7 +5,7 @@ use crate::{CommId, Engine, Mpi, Peer, Result, error};
 
 impl Engine {
     pub(super) fn location(&self, peer: Peer) -> Location {
-        Location { node: 0, cache: self.job.cache_of(peer.0) }
+        Location { node: self.job.node_of(peer.0), cache: self.job.cache_of(peer.0) }
     }
 
     /// Where each rank runs, if `reorder` is allowed and could gain anything.

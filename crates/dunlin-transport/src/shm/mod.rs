@@ -40,8 +40,8 @@ const OFFSET_SHIFT: u32 = 21;
 
 /// What the transport needs to know of this rank's node.
 pub struct Node<'a> {
-    /// A file that all the node's ranks share, empty at first.
-    pub memory: BorrowedFd<'a>,
+    /// A file that all the node's ranks share, empty at first. A rank on its own needs none.
+    pub memory: Option<BorrowedFd<'a>>,
     /// The ranks that share it, in order.
     pub ranks: &'a [u32],
     pub me: Peer,
@@ -112,12 +112,13 @@ pub struct Transport {
 impl Transport {
     /// Without a `network`, the node's ranks are all that there are.
     pub fn attach(node: Node<'_>, network: Option<Network<'_>>) -> io::Result<Self> {
-        let segment = Segment::map(node.memory, node.ranks.len())?;
+        let context = |doing| move |cause| io::Error::other(format!("cannot {doing}: {cause}"));
+        let segment = Segment::map(node.memory, node.ranks.len()).map_err(context("share memory"))?;
         let seat_of = |rank| node.ranks.binary_search(&rank).ok().map(|seat| Seat(seat as u16));
         let me = seat_of(node.me.0).expect("a rank is on its own node");
         let polls_often = node.crowded || node.ranks.len() == 1;
         let start = |network| Remote::start(network, node.me, segment.control(me), polls_often).map(Box::new);
-        let remote = network.as_ref().map(start).transpose()?;
+        let remote = network.as_ref().map(start).transpose().map_err(context("start the network"))?;
         let link = |rank| match seat_of(rank) {
             Some(seat) => {
                 let (writer, reader) = (Writer::new(segment.ring(me, seat)), Reader::new(segment.ring(seat, me)));

@@ -127,12 +127,13 @@ impl Shape {
 }
 
 impl Segment {
-    pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
+    pub fn map(file: Option<BorrowedFd<'_>>, ranks: usize) -> io::Result<Self> {
         if ranks > MAX_RANKS {
             return Err(io::Error::other(format!("a node holds at most {MAX_RANKS} ranks, not {ranks}")));
         }
         let shape = Shape::new(ranks);
-        Ok(Self { mapping: Mapping::new(file, shape.region(ranks))?, shape })
+        let len = shape.region(ranks);
+        Ok(Self { mapping: file.map_or_else(|| Mapping::private(len), |file| Mapping::new(file, len))?, shape })
     }
 
     pub fn control(&self, rank: Seat) -> *const Control {

@@ -6,8 +6,9 @@ use std::os::fd::AsFd;
 fn node(ranks: u32, crowded: bool) -> Vec<Transport> {
     let file = rustix::fs::memfd_create("test", rustix::fs::MemfdFlags::CLOEXEC).unwrap();
     let all = Vec::from_iter(0..ranks);
-    let attach =
-        |me| Transport::attach(Node { memory: file.as_fd(), ranks: &all, me: Peer(me), crowded, ancestor: None }, None);
+    let attach = |me| {
+        Transport::attach(Node { memory: Some(file.as_fd()), ranks: &all, me: Peer(me), crowded, ancestor: None }, None)
+    };
     (0..ranks).map(attach).collect::<Result<_, _>>().unwrap()
 }
 
@@ -74,14 +75,8 @@ fn more_senders_than_hot_rings_are_all_heard() {
 #[test]
 fn too_many_ranks_are_refused() {
     let error = Transport::attach(
-        Node {
-            memory: std::io::stdin().as_fd(),
-            ranks: &Vec::from_iter(0..5000),
-            me: Peer(0),
-            crowded: true,
-            ancestor: None,
-        },
+        Node { memory: None, ranks: &Vec::from_iter(0..5000), me: Peer(0), crowded: true, ancestor: None },
         None,
     );
-    assert_eq!(error.err().unwrap().to_string(), "a node holds at most 4096 ranks, not 5000");
+    assert_eq!(error.err().unwrap().to_string(), "cannot share memory: a node holds at most 4096 ranks, not 5000");
 }
