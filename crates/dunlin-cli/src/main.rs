@@ -1,5 +1,6 @@
 //! The `dunlin` command. Started under another name, it is `mpiexec` or a compiler wrapper.
 
+mod doctor;
 mod explain;
 mod run;
 mod tree;
@@ -30,6 +31,8 @@ enum Command {
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
     },
+    /// Check hosts, limits and transports, and say what to change
+    Doctor,
     /// Compare a collective's algorithms, and show which one is chosen
     Explain(explain::Explain),
 }
@@ -44,16 +47,20 @@ fn main() -> ExitCode {
 }
 
 fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
+    if words == [dunlin_launch::AGENT_FLAG] {
+        return Ok(dunlin_launch::serve_as_agent());
+    }
     if LAUNCHERS.contains(&name) {
         return run::run(words);
     }
     if let Some(wrapper) = Wrapper::named(name) {
         return wrapper.run(words);
     }
-    // `run` has a grammar of its own, so clap sees only its name.
-    let visible = if words.first().is_some_and(|word| word == "run") { &words[..1] } else { words };
+    // These have the launcher's grammar, so clap sees only their names.
+    let visible = if words.first().is_some_and(|word| word == "run" || word == "doctor") { &words[..1] } else { words };
     match Command::parse_from([&name.into()].into_iter().chain(visible)) {
         Command::Run => run::run(&words[1..]),
+        Command::Doctor => doctor::run(&words[1..]),
         Command::Explain(explain) => explain.run().map(|()| ExitCode::SUCCESS),
         Command::Install { prefix } => {
             tree::install(&prefix)?;

@@ -19,7 +19,8 @@ pub fn run(words: &[OsString]) -> Result<ExitCode> {
     };
     for app in &mut plan.apps {
         if let Some(wrapper) = Wrapper::for_source(&app.program) {
-            let in_folder = app.folder.as_ref().map(|folder| folder.join(&app.program)).filter(|path| path.exists());
+            let in_folder =
+                app.folder.as_ref().map(|folder| Path::new(folder).join(&app.program)).filter(|path| path.exists());
             let source = in_folder.as_ref().unwrap_or(&app.program);
             app.program = compile(wrapper, source).with_context(|| format!("cannot compile {}", source.display()))?;
         }

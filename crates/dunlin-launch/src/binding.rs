@@ -7,6 +7,7 @@ use dunlin_job::machine::{self, Level, Topology, Unit};
 use crate::os::Claim;
 use crate::plan::Binding;
 
+#[derive(Default)]
 pub struct Placement {
     /// Each rank's share of the machine; empty if the ranks are unbound.
     pub shares: Vec<Unit>,

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use dunlin_job::machine::Level;
+use dunlin_job::protocol::Layout;
 
-use crate::plan::{App, Binding, Label, Plan};
+use crate::hosts::mapping::{self, Map, Part, Wishes};
+use crate::hosts::{Entry, slurm, syntax};
+use crate::plan::{App, Binding, Label, MOST_RANKS, Plan};
 
 pub const USAGE: &str = include_str!("usage.txt");
 
-const MOST_RANKS: usize = 65_536;
 const TIMEOUT_VARIABLE: &str = "MPIEXEC_TIMEOUT";
 
 #[derive(Debug)]
@@ -25,6 +27,8 @@ pub enum Request {
 pub fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Request> {
     let mut plan = Plan {
         apps: Vec::new(),
+        hosts: Vec::new(),
+        layout: Layout::new(&[]),
         environment: Vec::new(),
         label: Label::None,
         binding: Binding::WhereItHelps,
@@ -34,13 +38,16 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Request> {
         },
         grace: Duration::from_secs(2),
     };
+    let mut wishes = Wishes::default();
     loop {
-        let mut app = App { ranks: 1, ..App::default() };
+        let (mut app, mut part) = (App::default(), Part::default());
         let program = loop {
             match words.next() {
                 Some(word) if word == "--" => break words.next(),
                 Some(word) if word.as_bytes().starts_with(b"-") => {
-                    if let Some(request) = Flag::new(&word, &mut words).apply(&mut plan, &mut app)? {
+                    if let Some(request) =
+                        Flag::new(&word, &mut words).apply(&mut plan, &mut app, &mut wishes, &mut part)?
+                    {
                         return Ok(request);
                     }
                 }
@@ -51,11 +58,18 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Request> {
         let mut more = false;
         app.arguments = words.by_ref().inspect(|word| more = word == ":").take_while(|word| word != ":").collect();
         plan.apps.push(app);
+        wishes.parts.push(part);
         if !more {
-            ensure!(plan.size() <= MOST_RANKS, "{} ranks are more than the limit of {MOST_RANKS}", plan.size());
-            return Ok(Request::Run(plan));
+            break;
         }
     }
+    let allocation = match slurm::allocation(|name| std::env::var(name).ok()) {
+        Err(_) if wishes.hosts.is_some() => Default::default(),
+        allocation => allocation?,
+    };
+    let Map { hosts, nodes, ranks } = mapping::deal(&wishes, &allocation, &dunlin_job::processor_name())?;
+    plan.apps.iter_mut().zip(ranks).for_each(|(app, ranks)| app.ranks = ranks);
+    Ok(Request::Run(Plan { hosts, layout: Layout::new(&nodes), ..plan }))
 }
 
 struct Flag<'a> {
@@ -71,16 +85,26 @@ impl<'a> Flag<'a> {
         Flag { name: name.display().to_string(), attached, rest }
     }
 
-    fn apply(mut self, plan: &mut Plan, app: &mut App) -> Result<Option<Request>> {
+    fn apply(
+        mut self,
+        plan: &mut Plan,
+        app: &mut App,
+        wishes: &mut Wishes,
+        part: &mut Part,
+    ) -> Result<Option<Request>> {
         let name = self.name.clone();
         match name.strip_prefix("--").unwrap_or(&name[1..]) {
-            "n" | "np" => {
-                let value = self.value()?;
-                let count = number(&value).filter(|count| (1..=MOST_RANKS).contains(count));
-                app.ranks =
-                    count.with_context(|| format!("{name} is {value:?}, but must be from 1 to {MOST_RANKS}"))?;
+            "n" | "np" => part.ranks = Some(count(&name, &self.value()?)?),
+            "host" | "H" => part.hosts.get_or_insert_default().extend(self.hosts()?),
+            flag @ ("hosts" | "f" | "hostfile" | "machinefile") => {
+                let entries =
+                    if flag == "hosts" { self.hosts()? } else { syntax::read_hostfile(self.value()?.as_ref())? };
+                let scope = if plan.apps.is_empty() { &mut wishes.hosts } else { &mut part.hosts };
+                scope.get_or_insert_default().extend(entries);
             }
-            "wdir" | "wd" => app.folder = Some(self.value()?.into()),
+            "ppn" | "perhost" | "npernode" | "N" => wishes.per_node = Some(count(&name, &self.value()?)?),
+            "map-by" => map_by(&name, &self.value()?, wishes)?,
+            "wdir" | "wd" => app.folder = Some(self.value()?),
             "env" => app.environment.push(self.assignment()?),
             "genv" => plan.environment.push(self.assignment()?),
             "x" => {
@@ -108,6 +132,10 @@ impl<'a> Flag<'a> {
         self.attached.take().or_else(|| self.rest.next()).with_context(|| format!("{} needs a value", self.name))
     }
 
+    fn hosts(&mut self) -> Result<Vec<Entry>> {
+        syntax::list(&self.value()?.to_string_lossy()).with_context(|| self.name.clone())
+    }
+
     fn variable(&mut self) -> Result<(OsString, Option<OsString>)> {
         let word = self.value()?;
         let (variable, value) = split_at_equals(&word);
@@ -128,6 +156,22 @@ fn split_at_equals(word: &OsStr) -> (OsString, Option<OsString>) {
 
 fn number<T: std::str::FromStr>(value: &OsStr) -> Option<T> {
     value.to_str()?.parse().ok()
+}
+
+fn count(name: &str, value: &OsStr) -> Result<usize> {
+    let count = number(value).filter(|count| (1..=MOST_RANKS).contains(count));
+    count.with_context(|| format!("{name} is {value:?}, but must be from 1 to {MOST_RANKS}"))
+}
+
+fn map_by(name: &str, value: &OsStr, wishes: &mut Wishes) -> Result<()> {
+    let policy = value.to_string_lossy().to_ascii_lowercase();
+    match policy.split(':').filter(|&word| word != "oversubscribe").collect::<Vec<_>>()[..] {
+        ["node"] => wishes.by_node = true,
+        ["" | "slot" | "core"] => wishes.by_node = false,
+        ["ppr", each, "node"] => wishes.per_node = Some(count(name, each.as_ref())?),
+        _ => bail!("{name} is {value:?}, but must be slot, core, node or ppr:N:node"),
+    }
+    Ok(())
 }
 
 /// Zero or less means no limit.
@@ -172,6 +216,25 @@ mod tests {
     }
 
     #[test]
+    fn ranks_go_to_the_hosts_that_were_asked_for() {
+        for (line, expected) in [
+            ("-hosts a:2,b p", "aab"),
+            ("-hosts a,b -n 5 p", "ababa"),
+            ("-H a,b,a -n 3 p", "aba"),
+            ("-hosts a:0,b,c -ppn 2 -n 5 p", "bbccb"),
+            ("-hosts a:3,b,c:2 --map-by node p", "abcaca"),
+            ("-hosts a,a,b --map-by ppr:1:node p", "ab"),
+            ("-hosts a:2,b:2 p : -n 2 q : -host c:2 r : s", "aabccb"),
+            ("-hosts a,b -host c -n 1 p : -n 2 q", "cab"),
+            ("--host a,b -n 1 p : q", "ab"),
+        ] {
+            let plan = plan(line).unwrap();
+            let hosts: String = plan.layout.nodes().map(|node| &*plan.hosts[node as usize].name).collect();
+            assert_eq!(hosts, expected, "{line}");
+        }
+    }
+
+    #[test]
     fn mistakes_are_named() {
         for (line, message) in [
             ("", "no program"),
@@ -185,6 +248,8 @@ mod tests {
             ("-l=1 a", "-l takes no value"),
             ("-x =1 a", "-x \"=1\" names no variable"),
             ("--timeout nan a", "--timeout is \"nan\""),
+            ("--map-by rack a", "--map-by is \"rack\""),
+            ("-hosts b:0 a", "the hosts have no slots"),
             ("--bind-to rack a", "--bind-to is \"rack\""),
         ] {
             let error = plan(line).unwrap_err().to_string();

@@ -6,35 +6,50 @@
 
 mod binding;
 mod command_line;
+mod directory;
+mod hosts;
 mod os;
 mod output;
 mod plan;
 mod roster;
 mod start;
 mod supervisor;
+mod tree;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use anyhow::Context;
 
 pub use command_line::{Request, USAGE, parse};
+pub use hosts::Host;
 pub use plan::{App, Plan};
+pub use tree::agent::FLAG as AGENT_FLAG;
 
 use os::family::{self, Ending, Role};
 use os::signals::Signals;
+use os::streams;
 
 /// Why a job failed, and the exit code that says so.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 struct Failure {
     code: u8,
+    /// The rank that is to blame.
+    rank: Option<usize>,
     /// Empty if there is nothing to say.
     message: String,
 }
 
 impl Failure {
     fn of_launcher(code: u8, cause: impl std::fmt::Display) -> Failure {
-        Failure { code, message: format!("mpiexec: {cause}") }
+        Failure { code, rank: None, message: format!("mpiexec: {cause}") }
+    }
+
+    /// Names the host after the message's speaker, as in `rank 1 on n2: ...`.
+    fn on(self, host: Option<&str>) -> Failure {
+        let Some(host) = host else { return self };
+        Failure { message: self.message.replacen(": ", &format!(" on {host}: "), 1), ..self }
     }
 
     fn report(self) -> u8 {
@@ -53,17 +68,31 @@ impl From<anyhow::Error> for Failure {
 
 /// Runs a job to its end. The calling process must have a single thread, and should exit afterwards.
 pub fn launch(plan: &Plan) -> ExitCode {
-    ExitCode::from(split(plan).unwrap_or_else(Failure::report))
+    // Only the front may read the terminal for a rank 0 that is elsewhere, since the supervisor leaves its group.
+    let relays_typing = plan.hosts[0].access != hosts::Access::Direct && std::io::stdin().is_terminal();
+    ExitCode::from(split(relays_typing, |signals| supervisor::run(plan, signals)).unwrap_or_else(Failure::report))
 }
 
-fn split(plan: &Plan) -> Result<u8, Failure> {
+/// Runs this host's part of a job that another host's launcher describes on standard input. See [`launch`].
+pub fn serve_as_agent() -> ExitCode {
+    ExitCode::from(split(false, tree::agent::serve).unwrap_or_else(Failure::report))
+}
+
+fn split(relays_typing: bool, supervise: impl FnOnce(&Signals) -> Result<(), Failure>) -> Result<u8, Failure> {
     let signals = Signals::take_over().context("cannot watch for signals")?;
-    match family::split().context("cannot start a process")? {
-        Role::Supervisor => Ok(supervisor::run(plan, &signals).map_or_else(Failure::report, |()| 0)),
+    let typing = relays_typing.then(std::io::pipe).transpose().context("cannot pass on standard input")?;
+    let role = family::split().context("cannot start a process")?;
+    let connect = |(reader, writer): (std::io::PipeReader, std::io::PipeWriter)| match role {
+        Role::Supervisor => streams::replace(0, reader.as_fd()),
+        Role::Front { .. } => streams::relay_typing(writer.into()),
+    };
+    typing.map(connect).transpose().context("cannot pass on standard input")?;
+    match role {
+        Role::Supervisor => Ok(supervise(&signals).map_or_else(Failure::report, |()| 0)),
         Role::Front { supervisor } => match signals.relay_until_end(supervisor).context("cannot watch the job")? {
             (Ending::Exited(code), _) => Ok(code),
             (ending, stopped_by) => {
-                family::kill_descendants();
+                family::kill_descendants(&[]);
                 // The supervisor gave up on a stalled reader, so a message here could stall too.
                 if let Some(signal) = stopped_by {
                     return Ok(128 + signal as u8);
@@ -72,4 +101,10 @@ fn split(plan: &Plan) -> Result<u8, Failure> {
             }
         },
     }
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

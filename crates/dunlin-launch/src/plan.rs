@@ -5,10 +5,19 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use dunlin_job::machine::Level;
+use dunlin_job::protocol::Layout;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug)]
+use crate::hosts::Host;
+
+pub const MOST_RANKS: usize = 65_536;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub apps: Vec<App>,
+    /// Those that have ranks, in the order of their first.
+    pub hosts: Vec<Host>,
+    pub(crate) layout: Layout,
     /// Variables for every program. A program's own override them.
     pub(crate) environment: Vec<(OsString, OsString)>,
     pub(crate) label: Label,
@@ -30,26 +39,40 @@ impl Plan {
 }
 
 /// One program of a job.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct App {
+    #[serde(with = "path_bytes")]
     pub program: PathBuf,
-    pub folder: Option<PathBuf>,
+    pub folder: Option<OsString>,
     pub(crate) arguments: Vec<OsString>,
     pub(crate) ranks: usize,
     pub(crate) environment: Vec<(OsString, OsString)>,
 }
 
 /// What starts each line of output.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Label {
     None,
     Rank,
     RankAndStream,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Binding {
     WhereItHelps,
     None,
     To(Level),
+}
+
+/// Serde's own form of a path holds only UTF-8.
+pub mod path_bytes {
+    use super::*;
+
+    pub fn serialize<S: serde::Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(serializer)
+    }
+
+    pub fn deserialize<'a, D: serde::Deserializer<'a>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(deserializer).map(PathBuf::from)
+    }
 }

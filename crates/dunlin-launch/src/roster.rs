@@ -4,6 +4,8 @@
 //! same one, or one beneath a wrapper script. A script may run several MPI programs in turn. The ranks' first members
 //! make up the first round, their second members the second, and so on.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Failure;
 use crate::os::family::Ending;
 
@@ -30,27 +32,49 @@ pub enum Verdict {
     Fatal(Failure),
 }
 
+/// What the rosters of different hosts share.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rounds {
+    begun: usize,
+    /// The fewest rounds that a rank took part in before it ended, and that rank. It will miss any more.
+    departed: Option<(usize, usize)>,
+}
+
 pub struct Roster {
     ranks: Vec<Rank>,
-    rounds: usize,
-    /// A rank that has ended. It took part in all of `rounds`, and will miss any more.
-    departed: Option<usize>,
+    rounds: Rounds,
 }
 
 impl Roster {
     pub fn new(size: usize) -> Roster {
-        Roster { ranks: vec![Rank::default(); size], rounds: 0, departed: None }
+        Roster { ranks: vec![Rank::default(); size], rounds: Rounds::default() }
     }
 
     /// Returns the round that the rank's new member joins.
     pub fn join(&mut self, rank: usize) -> Result<usize, Failure> {
         let round = self.ranks[rank].rounds;
         self.ranks[rank] = Rank { stage: Stage::Initialized, rounds: round + 1 };
-        self.rounds = self.rounds.max(round + 1);
-        match self.departed {
-            Some(departed) if self.ranks[departed].rounds < self.rounds => Err(missed_init(departed)),
-            _ => Ok(round),
+        self.hear(Rounds { begun: round + 1, departed: None }).map(|()| round)
+    }
+
+    pub fn rounds(&self) -> Rounds {
+        self.rounds
+    }
+
+    /// Adds what is known of other ranks.
+    pub fn hear(&mut self, news: Rounds) -> Result<(), Failure> {
+        let Rounds { begun, departed } = &mut self.rounds;
+        *begun = news.begun.max(*begun);
+        *departed = departed.iter().copied().chain(news.departed).min_by_key(|&(rounds, _)| rounds);
+        match *departed {
+            Some((rounds, rank)) if rounds < *begun => Err(missed_init(rank)),
+            _ => Ok(()),
         }
+    }
+
+    /// The round that the rank's member joined.
+    pub fn round_of(&self, rank: usize) -> usize {
+        self.ranks[rank].rounds - 1
     }
 
     pub fn finalize(&mut self, rank: usize) {
@@ -63,8 +87,8 @@ impl Roster {
 
     pub fn end(&mut self, rank: usize, ending: Ending) -> Verdict {
         let Rank { stage, rounds } = self.ranks[rank];
-        let awaited = rounds < self.rounds;
-        self.departed.get_or_insert(rank);
+        let awaited = rounds < self.rounds.begun;
+        let _ = self.hear(Rounds { begun: rounds, departed: Some((rounds, rank)) });
         let failure = |when| blame(rank, ending.code().max(1), format_args!("{ending}{when}"));
         match (ending, stage) {
             (Ending::Killed { .. }, _) => Verdict::Fatal(failure("")),
@@ -78,7 +102,7 @@ impl Roster {
 }
 
 pub fn blame(rank: usize, code: u8, cause: impl std::fmt::Display) -> Failure {
-    Failure { code, message: format!("rank {rank}: {cause}") }
+    Failure { code, rank: Some(rank), message: format!("rank {rank}: {cause}") }
 }
 
 fn missed_init(rank: usize) -> Failure {

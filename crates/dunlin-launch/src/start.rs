@@ -22,22 +22,24 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn prepare(plan: &Plan, app: &App, job: u64) -> Result<Program, Failure> {
-        let mut environment: BTreeMap<OsString, OsString> =
-            std::env::vars_os().chain(plan.environment.iter().chain(&app.environment).cloned()).collect();
+    /// `brought` holds the variables of the user's host, if this is another.
+    pub fn prepare(plan: &Plan, app: &App, brought: &[(OsString, OsString)], job: u64) -> Result<Program, Failure> {
+        let mut environment: BTreeMap<OsString, OsString> = std::env::vars_os()
+            .chain(brought.iter().chain(&plan.environment).chain(&app.environment).cloned())
+            .collect();
         environment.insert(settings::JOB.into(), format!("{job:x}").into());
         environment.insert(settings::SIZE.into(), plan.size().to_string().into());
         environment.remove(OsStr::new(settings::RANK));
         // One message here spares the user one from each rank.
         Settings::from_variables(&environment).map_err(anyhow::Error::from)?;
 
-        let folder = app.folder.as_deref().map(working_folder).transpose()?;
+        let folder = app.folder.as_deref().map(Path::new).map(working_folder).transpose()?;
         if let Some(folder) = &folder {
             environment.insert("PWD".into(), folder.into());
         }
         let variable = |name: &str| environment.get(OsStr::new(name)).map(OsString::as_os_str);
-        let path = find(&app.program, folder.as_deref(), variable("PATH").unwrap_or(OsStr::new("/usr/bin:/bin")))
-            .map_err(|error| cannot_run(&app.program, error))?;
+        let path =
+            find(&app.program, folder.as_deref(), &environment).map_err(|error| cannot_run(&app.program, error))?;
         let threads = variable("OMP_NUM_THREADS").and_then(OsStr::to_str).map_or(1, threads);
         let name = if folder.is_some() && !is_bare(&app.program) { &path } else { &app.program };
         let command = Command::new(&path, name.as_os_str(), &app.arguments, &environment, folder.as_deref());
@@ -62,7 +64,8 @@ fn is_bare(program: &Path) -> bool {
 }
 
 /// Looks in `PATH` for a bare name, then in the ranks' folder, and then in the launcher's.
-fn find(program: &Path, folder: Option<&Path>, search_path: &OsStr) -> io::Result<PathBuf> {
+pub fn find(program: &Path, folder: Option<&Path>, environment: &BTreeMap<OsString, OsString>) -> io::Result<PathBuf> {
+    let search_path = environment.get(OsStr::new("PATH")).map_or(OsStr::new("/usr/bin:/bin"), OsString::as_os_str);
     let searched = std::env::split_paths(search_path).filter(|_| is_bare(program));
     let mut failure = io::Error::new(io::ErrorKind::NotFound, "no such program");
     for candidate in searched.chain(folder.map(Path::to_owned)).chain([".".into()]).map(|place| place.join(program)) {

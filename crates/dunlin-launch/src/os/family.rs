@@ -1,5 +1,6 @@
 //! Parents, children and orphans.
 
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use rustix::io::Errno;
@@ -107,22 +108,35 @@ pub fn kill(children: impl Iterator<Item = u32>) -> bool {
 }
 
 /// Kills one generation at a time: the orphans of each become children, whose ids cannot be reused until reaped.
-pub fn kill_descendants() {
+/// The `spared` children and their descendants live on.
+pub fn kill_descendants(spared: &[u32]) {
     loop {
         match reap() {
             Reaped::Child(..) => {}
-            Reaped::NoneEnded if kill(children()) => {}
+            Reaped::NoneEnded if kill(children(spared)) => {}
             Reaped::NoneEnded | Reaped::NoChildren => return,
         }
     }
 }
 
-fn children() -> impl Iterator<Item = u32> {
+pub fn await_children(deadline: Instant) {
+    loop {
+        match reap() {
+            Reaped::Child(..) => {}
+            Reaped::NoneEnded if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(1)),
+            Reaped::NoneEnded | Reaped::NoChildren => return,
+        }
+    }
+}
+
+pub fn children(except: &[u32]) -> impl Iterator<Item = u32> {
     let me = std::process::id();
     // A /proc of another PID namespace has other processes under the same numbers.
     let ours = std::fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == &*me.to_string());
     let entries = std::fs::read_dir("/proc").ok().filter(|_| ours).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(move |&pid| parent(pid) == Some(me))
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(move |&pid| !except.contains(&pid) && parent(pid) == Some(me))
 }
 
 pub fn descends_from(pid: u32, ancestor: u32) -> bool {

@@ -145,6 +145,17 @@ pub fn asks_to_stop(signal: i32) -> bool {
     STOPPING.contains(&signal)
 }
 
+/// What to send for `signal` to processes that no shell controls, since the kernel drops their SIGTSTP.
+pub fn without_terminal(signal: i32) -> i32 {
+    if signal == SIGTSTP { libc::SIGSTOP } else { signal }
+}
+
+/// Makes this thread's reads of a terminal fail while its process is in the background, instead of stopping it.
+pub(super) fn block_background_stop() {
+    // SAFETY: the set is initialised.
+    unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &set_of([libc::SIGTTIN]), null_mut()) };
+}
+
 pub fn send(pid: u32, signal: i32) {
     // SAFETY: `kill` touches no memory.
     unsafe { libc::kill(pid as i32, signal) };

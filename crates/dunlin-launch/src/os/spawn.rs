@@ -54,8 +54,10 @@ pub struct Setup<'a> {
     pub stdout: BorrowedFd<'a>,
     pub stderr: BorrowedFd<'a>,
     /// One more `NAME=value`.
-    pub variable: String,
+    pub variable: Option<String>,
     pub processors: Option<&'a [usize]>,
+    /// Whether it gets a session of its own, beyond the reach of the terminal's keys.
+    pub detached: bool,
 }
 
 pub struct Spawner {
@@ -80,9 +82,9 @@ impl Spawner {
 
     /// Returns the new process's id. The process is killed when the calling thread ends.
     pub fn spawn(&self, command: &Command, setup: Setup) -> io::Result<u32> {
-        let variable = CString::new(&*setup.variable)?;
+        let variable = setup.variable.as_deref().map(CString::new).transpose()?;
         let arguments = pointers(&command.arguments);
-        let environment = pointers(command.environment.iter().chain([&variable]));
+        let environment = pointers(command.environment.iter().chain(&variable));
         // `execvpe` copies the argument list to the stack, for a script with no `#!` line.
         let mut stack = Vec::<u128>::with_capacity(4096 + arguments.len());
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
@@ -116,6 +118,7 @@ impl Child<'_> {
         if process::getppid() != Some(spawner.parent) {
             return Err(rustix::io::Errno::SRCH.into());
         }
+        setup.detached.then(process::setsid).transpose()?;
         setup.stdin.map(rustix::stdio::dup2_stdin).transpose()?;
         rustix::stdio::dup2_stdout(setup.stdout)?;
         rustix::stdio::dup2_stderr(setup.stderr)?;

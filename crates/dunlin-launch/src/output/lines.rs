@@ -160,7 +160,6 @@ impl Merger {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -186,7 +185,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn lines_are_never_torn_or_lost(writes in prop::collection::vec((0..3usize, "[ab\n]{0,6}", 0..80u64), 0..60)) {

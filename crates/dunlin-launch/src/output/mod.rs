@@ -34,6 +34,8 @@ struct Source {
     file: Option<File>,
     sink: usize,
     stream: usize,
+    /// Whether it comes from another host, and so may have more on the way when the ranks are gone.
+    remote: bool,
 }
 
 pub struct Output {
@@ -61,9 +63,20 @@ impl Output {
         Ok([stdout, stderr])
     }
 
+    /// Makes a channel to each destination for another host's output, which has its labels already.
+    pub fn connect_host(&mut self, has_rank_zero: bool) -> io::Result<Vec<OwnedFd>> {
+        let connect = |(sink, Sink { is_terminal, merger, .. }): (usize, &mut Sink)| {
+            let (ours, theirs) = streams::channel(None)?;
+            let stream = merger.add(String::new(), has_rank_zero || *is_terminal);
+            self.sources.push(Source { file: Some(ours.into()), sink, stream, remote: true });
+            Ok(theirs)
+        };
+        self.sinks.iter_mut().enumerate().map(connect).collect()
+    }
+
     fn add_source(&mut self, rank: usize, name: &str, sink: usize) -> io::Result<OwnedFd> {
         let Sink { file, is_terminal, merger, .. } = &mut self.sinks[sink];
-        let (ours, theirs) = streams::channel(is_terminal.then_some(*file))?;
+        let (ours, theirs) = streams::channel(is_terminal.then(|| streams::Terminal::of(*file)).flatten())?;
         let label = match self.label {
             Label::None => String::new(),
             Label::Rank => format!("[{rank}] "),
@@ -71,7 +84,7 @@ impl Output {
         };
         // Only rank 0 can read an answer.
         let stream = merger.add(label, rank == 0 || *is_terminal);
-        self.sources.push(Source { file: Some(ours.into()), sink, stream });
+        self.sources.push(Source { file: Some(ours.into()), sink, stream, remote: false });
         Ok(theirs)
     }
 
@@ -81,19 +94,20 @@ impl Output {
         for (index, source) in self.sources.iter().enumerate() {
             source.file.iter().try_for_each(|file| poller.add(file, index as u64))?;
         }
-        let thread = std::thread::Builder::new().spawn(move || {
-            let _keep_open = stopped;
-            self.pump(&poller).map(|()| self)
-        })?;
+        let thread = std::thread::Builder::new().spawn(move || self.pump(&poller, &stopped).map(|()| self))?;
         Ok(Forwarding { thread, stop })
     }
 
-    fn pump(&mut self, poller: &Poller) -> io::Result<()> {
+    fn pump(&mut self, poller: &Poller, stopped: &io::PipeReader) -> io::Result<()> {
         let mut buffer = vec![0; 1 << 16];
         while self.sources.iter().any(|source| source.file.is_some()) {
             let tokens = poller.wait(self.sinks.iter().filter_map(|sink| sink.merger.deadline()).min())?;
             if tokens.contains(&STOP) {
+                poller.remove(stopped)?;
                 for index in 0..self.sources.len() {
+                    if self.sources[index].remote {
+                        continue;
+                    }
                     while self.read(index, &mut buffer) {
                         self.write();
                     }
@@ -109,7 +123,7 @@ impl Output {
 
     /// Returns whether there may be more to read right now.
     fn read(&mut self, index: usize, buffer: &mut [u8]) -> bool {
-        let Source { file: Some(file), sink, stream } = &mut self.sources[index] else { return false };
+        let Source { file: Some(file), sink, stream, .. } = &mut self.sources[index] else { return false };
         match file.read(buffer) {
             Ok(length @ 1..) => {
                 self.sinks[*sink].merger.push(*stream, &buffer[..length], Instant::now());
@@ -123,7 +137,7 @@ impl Output {
     }
 
     fn close(&mut self, index: usize) {
-        let Source { file, sink, stream } = &mut self.sources[index];
+        let Source { file, sink, stream, .. } = &mut self.sources[index];
         *file = None;
         self.sinks[*sink].merger.close(*stream, Instant::now());
     }

@@ -4,9 +4,10 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::time::Instant;
 
-use dunlin_job::protocol::{self, Description, Hello, Link, Reply, Report};
+use dunlin_job::protocol::{self, Description, Hello, Link, Question, Reply, Report};
 
-use super::{CALLER, LAST_WORDS, Supervisor};
+use super::{Asker, CALLER, LAST_WORDS, Supervisor};
+use crate::directory::Key;
 use crate::os::family;
 use crate::roster::blame;
 
@@ -24,6 +25,12 @@ pub struct Round {
     /// Let go once every rank has it, so that it ends with them.
     memory: Option<OwnedFd>,
     absent: usize,
+}
+
+impl Round {
+    pub fn release(&mut self) {
+        self.memory = None;
+    }
 }
 
 impl Supervisor<'_> {
@@ -63,6 +70,9 @@ impl Supervisor<'_> {
         if rank >= size {
             return refuse(format!("it claims rank {rank}, but the job has ranks 0 to {}", size - 1));
         }
+        if self.local_ranks.binary_search(&hello.rank).is_err() {
+            return refuse(format!("it claims rank {rank}, which is on another host"));
+        }
         self.read_reports(rank);
         let unfinished = self.roster.owes_finalize(rank);
         match self.members[rank].as_ref().map(|member| member.pid) {
@@ -88,14 +98,18 @@ impl Supervisor<'_> {
             }
         };
         if number == self.rounds.len() {
-            self.rounds.push(Round { memory: Some(protocol::shared_memory()?), absent: self.members.len() });
+            self.rounds.push(Round { memory: Some(protocol::shared_memory()?), absent: self.local_ranks.len() });
         }
+        // Ranks must agree on each other's caches, and one host knows only its own.
+        let shares = self.placement.shares.iter().filter(|_| self.charter.plan.hosts.len() == 1);
         let description = Description {
-            id: self.job.wrapping_add(number as u64),
-            size: self.members.len() as u32,
+            id: self.charter.id.wrapping_add(number as u64),
+            secret: self.charter.secret,
+            layout: self.charter.plan.layout.clone(),
+            local_ranks_per_core: self.placement.ranks_per_core,
             appnum: self.appnums[rank] as u32,
-            ranks_per_core: self.placement.ranks_per_core,
-            caches: self.placement.shares.iter().map(|share| share.cache).collect(),
+            ranks_per_core: self.ranks_per_core,
+            caches: shares.map(|share| share.cache).collect(),
         };
         let (reports, theirs) = Link::pair()?;
         let round = &mut self.rounds[number];
@@ -115,10 +129,24 @@ impl Supervisor<'_> {
         Ok(())
     }
 
+    fn key(&self, asker: usize, rank: u32) -> Key {
+        Key { round: self.roster.round_of(asker), rank }
+    }
+
     pub(super) fn read_reports(&mut self, rank: usize) {
         while let Some(member) = &self.members[rank] {
             match member.reports.try_receive() {
                 Ok(Some((Report::Finalize, _))) => self.roster.finalize(rank),
+                Ok(Some((Report::Address(card), _))) => self.publish(self.key(rank, rank as u32), card),
+                Ok(Some((Report::Ask(question), mut descriptors))) => {
+                    let Some(link) = descriptors.pop().map(Link::from) else { continue };
+                    match question {
+                        Question::Address { rank: wanted } => self.look_up(self.key(rank, wanted), Asker::Rank(link)),
+                        Question::Host { node } => {
+                            self.charter.plan.hosts.get(node as usize).map(|host| link.send(&host.name, &[]));
+                        }
+                    }
+                }
                 Ok(Some((Report::Abort { code, message }, _))) => {
                     if self.fault.is_none() {
                         self.aborter = Some(rank);

@@ -1,28 +1,30 @@
 //! Starts the ranks, sleeps until something happens to one, and ends the job.
 
+mod life;
 mod members;
+mod tree;
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, RawFd};
+use std::os::fd::RawFd;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use dunlin_job::protocol::{self, Link, Listener};
-use dunlin_job::settings;
 
 use crate::Failure;
-use crate::binding::{self, Placement};
+use crate::binding::Placement;
+use crate::directory::Directory;
+use crate::hosts::Host;
+use crate::os::Poller;
 use crate::os::family::{self, Ending, Reaped};
 use crate::os::signals::{self, Notice, Signals};
-use crate::os::spawn::{Setup, Spawner};
-use crate::os::{self, Poller};
-use crate::output::Output;
-use crate::plan::Plan;
-use crate::roster::{Roster, Verdict, blame};
-use crate::start::{self, Program};
+use crate::roster::{Roster, Rounds, Verdict, blame};
+use crate::tree::branch::{Branch, Stage};
+use crate::tree::trunk::{Inbox, Trunk};
+use crate::tree::{Charter, Message};
+pub use life::{run, run_as_agent};
 use members::{Member, Round};
+use tree::Asker;
 
 /// How long the other ranks run on after a fault. Often all fail at once and only one says why.
 const LAST_WORDS: Duration = Duration::from_millis(25);
@@ -35,43 +37,27 @@ const TIMED_OUT: u8 = 124;
 
 const SIGNALS: u64 = u64::MAX;
 const LISTENER: u64 = u64::MAX - 1;
+const INBOX: u64 = u64::MAX - 2;
 /// Plus the connection's descriptor. A smaller token is a rank.
 const CALLER: u64 = 1 << 32;
 
-pub fn run(plan: &Plan, signals: &Signals) -> Result<(), Failure> {
-    let job = protocol::random_id().context("cannot choose the job's id")?;
-    let programs = plan.apps.iter().map(|app| Program::prepare(plan, app, job)).collect::<Result<Vec<_>, _>>()?;
-    // Two streams and a link for each rank.
-    let limit = os::make_room_for_descriptors(3 * plan.size())
-        .with_context(|| format!("cannot start {} ranks", plan.size()))?;
-    let threads = programs.iter().map(|program| program.threads).max().unwrap_or(1);
-    let placement = binding::place(plan.binding, plan.size(), threads).context("cannot read the processors")?;
-    let mut supervisor = Supervisor::new(plan, job, placement, signals).context("cannot set up the job")?;
-    let mut output = Output::new(plan.label);
-
-    let started = supervisor.start_ranks(&programs, Spawner::new(limit, signals), &mut output);
-    family::leave_process_group();
-    let forwarding = output.forward().context("cannot forward the ranks' output");
-    match started {
-        Ok(()) if forwarding.is_ok() => {
-            supervisor.watch().context("cannot watch the job").unwrap_or_else(|error| supervisor.fail(error.into()));
-        }
-        Ok(()) => {}
-        Err(failure) => supervisor.fail(failure),
-    }
-    family::kill(supervisor.running.keys().copied());
-    family::kill_descendants();
-
-    let failure = supervisor.fault.take().or(supervisor.blemish.take());
-    let interrupted = supervisor.interrupted;
-    drop(supervisor);
-    signals.give_back(interrupted);
-    forwarding?.finish(failure).map_or(Ok(()), Err)
-}
-
 struct Supervisor<'a> {
-    plan: &'a Plan,
-    job: u64,
+    charter: &'a Charter,
+    /// The host that this is the agent of.
+    agent_of: Option<&'a Host>,
+    /// `None` on the user's host, and once the parent is lost.
+    parent: Option<&'a Trunk>,
+    branches: Vec<Branch>,
+    inbox: &'a Inbox,
+    directory: Directory<Asker>,
+    /// Whether every host is ready, so that ranks may start.
+    going: bool,
+    /// On the most crowded host that has been heard of.
+    ranks_per_core: u32,
+    rounds_told: Rounds,
+    /// The name of this host's socket.
+    name: u64,
+    local_ranks: Vec<u32>,
     appnums: Vec<usize>,
     placement: Placement,
     signals: &'a Signals,
@@ -99,15 +85,31 @@ struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    fn new(plan: &'a Plan, job: u64, placement: Placement, signals: &'a Signals) -> io::Result<Supervisor<'a>> {
-        let (poller, listener) = (Poller::new()?, Listener::bind(job)?);
+    fn new(
+        charter: &'a Charter,
+        parent: Option<&'a Trunk>,
+        inbox: &'a Inbox,
+        signals: &'a Signals,
+    ) -> io::Result<Supervisor<'a>> {
+        let (plan, name) = (&charter.plan, protocol::random_id()?);
+        let (poller, listener) = (Poller::new()?, Listener::bind(name)?);
         poller.add(signals, SIGNALS)?;
         poller.add(&listener, LISTENER)?;
+        poller.add(inbox, INBOX)?;
         Ok(Supervisor {
-            plan,
-            job,
+            charter,
+            agent_of: None,
+            parent,
+            branches: Vec::new(),
+            inbox,
+            directory: Directory::default(),
+            going: false,
+            ranks_per_core: 1,
+            rounds_told: Rounds::default(),
+            name,
+            local_ranks: Vec::new(),
             appnums: plan.appnums().collect(),
-            placement,
+            placement: Placement::default(),
             signals,
             poller,
             listener,
@@ -122,52 +124,57 @@ impl<'a> Supervisor<'a> {
             blemish: None,
             aborter: None,
             vanished: None,
-            time_limit: plan.timeout.map(|timeout| Instant::now() + timeout),
+            time_limit: plan.timeout.filter(|_| parent.is_none()).map(|timeout| Instant::now() + timeout),
             end: None,
         })
     }
 
-    fn start_ranks(&mut self, programs: &[Program], spawner: Spawner, output: &mut Output) -> Result<(), Failure> {
-        let nothing = File::open("/dev/null").context("cannot open /dev/null")?;
-        for (rank, appnum) in self.plan.appnums().enumerate() {
-            let [stdout, stderr] = output.connect(rank).with_context(|| format!("cannot start rank {rank}"))?;
-            let setup = Setup {
-                stdin: (rank > 0).then(|| nothing.as_fd()),
-                stdout: stdout.as_fd(),
-                stderr: stderr.as_fd(),
-                variable: format!("{}={rank}", settings::RANK),
-                processors: self.placement.shares.get(rank).map(|share| &share.processors[..]),
-            };
-            let Program { path, command, .. } = &programs[appnum];
-            self.running.insert(spawner.spawn(command, setup).map_err(|error| start::cannot_run(path, error))?, rank);
+    fn watch(&mut self) -> io::Result<()> {
+        while self.end().is_none_or(|end| Instant::now() < end) && (!self.ranks_are_gone() || self.has_stragglers()) {
+            self.turn(None)?;
         }
         Ok(())
     }
 
-    fn watch(&mut self) -> io::Result<()> {
-        while self.has_children {
-            let deadline = self.end().into_iter().chain(self.time_limit).chain(self.vanished.map(|(_, at)| at)).min();
-            for token in self.poller.wait(deadline)? {
-                match token {
-                    SIGNALS => self.take_signals()?,
-                    LISTENER => self.accept()?,
-                    CALLER.. => self.greet((token - CALLER) as RawFd)?,
-                    rank => self.read_reports(rank as usize),
-                }
-            }
-            let now = Instant::now();
-            if let Some((rank, _)) = self.vanished.take_if(|(_, at)| *at <= now) {
-                self.fail(blame(rank, 1, "its MPI program ended without calling MPI_Finalize"));
-            }
-            if self.time_limit.take_if(|at| *at <= now).is_some() && !self.running.is_empty() {
-                let seconds = self.plan.timeout.unwrap_or_default().as_secs_f64();
-                self.fail(Failure::of_launcher(TIMED_OUT, format_args!("the job timed out after {seconds} s")));
-            }
-            if self.end().is_some_and(|end| end <= now) {
-                break;
+    /// Sleeps until something happens or `wake`, and deals with it.
+    fn turn(&mut self, wake: Option<Instant>) -> io::Result<()> {
+        let deadlines = [wake, self.end(), self.time_limit, self.vanished.map(|(_, at)| at)];
+        for token in self.poller.wait(deadlines.into_iter().flatten().min())? {
+            match token {
+                SIGNALS => self.take_signals()?,
+                LISTENER => self.accept()?,
+                INBOX => self.read_inbox(),
+                CALLER.. => self.greet((token - CALLER) as RawFd)?,
+                rank => self.read_reports(rank as usize),
             }
         }
+        self.tell_rounds();
+        let now = Instant::now();
+        if let Some((rank, _)) = self.vanished.take_if(|(_, at)| *at <= now) {
+            self.fail(blame(rank, 1, "its MPI program ended without calling MPI_Finalize"));
+        }
+        if self.time_limit.take_if(|at| *at <= now).is_some() && !self.ranks_are_gone() {
+            let seconds = self.charter.plan.timeout.unwrap_or_default().as_secs_f64();
+            self.fail(Failure::of_launcher(TIMED_OUT, format_args!("the job timed out after {seconds} s")));
+        }
         Ok(())
+    }
+
+    fn ranks_are_gone(&self) -> bool {
+        self.running.is_empty() && self.branches_are(Stage::Ended)
+    }
+
+    fn has_stragglers(&self) -> bool {
+        if self.branches.is_empty() { self.has_children } else { family::children(&self.logins()).next().is_some() }
+    }
+
+    /// Lets go of what the ranks needed, since the output may take long.
+    fn release(&mut self) {
+        self.placement = Placement::default();
+        self.members.fill_with(|| None);
+        self.rounds.iter_mut().for_each(Round::release);
+        self.callers.clear();
+        let _ = self.poller.remove(&self.listener);
     }
 
     fn end(&self) -> Option<Instant> {
@@ -176,8 +183,36 @@ impl<'a> Supervisor<'a> {
     }
 
     fn fail(&mut self, failure: Failure) {
-        self.fault.get_or_insert(failure);
-        self.end.get_or_insert(Instant::now() + LAST_WORDS);
+        self.pass_on_fault(self.signed(failure));
+    }
+
+    /// Adds an agent's host to a failure of its own. A rank's host is added at the top.
+    fn signed(&self, failure: Failure) -> Failure {
+        let host = self.agent_of.filter(|_| failure.rank.is_none()).map(|host| &*host.name);
+        failure.on(host)
+    }
+
+    fn pass_on_fault(&mut self, failure: Failure) {
+        if self.fault.is_none() {
+            self.tell_parent(Message::Fault(failure.clone()));
+            self.fault = Some(failure);
+        }
+        if self.end.is_none() {
+            self.end_by(Instant::now() + LAST_WORDS);
+        }
+    }
+
+    fn blemish(&mut self, failure: Failure) {
+        if self.blemish.is_none() {
+            self.tell_parent(Message::Blemish(failure.clone()));
+            self.blemish = Some(failure);
+        }
+    }
+
+    /// Ends the job here and below.
+    fn end_by(&mut self, time: Instant) {
+        self.end = Some(self.end.map_or(time, |end| end.min(time)));
+        self.tell_branches(|| Message::End);
     }
 
     fn take_signals(&mut self) -> io::Result<()> {
@@ -185,20 +220,29 @@ impl<'a> Supervisor<'a> {
             match notice {
                 Notice::Child => self.reap(),
                 Notice::FrontDied => {
-                    self.fault = Some(Failure { code: 1, message: String::new() });
+                    let killed = Failure::of_launcher(1, "it was killed");
+                    // On the user's host the shell says so.
+                    self.fault = Some(if self.agent_of.is_some() {
+                        killed
+                    } else {
+                        Failure { message: String::new(), ..killed }
+                    });
                     (self.end, self.aborter, self.interrupted) = (Some(Instant::now()), None, true);
                 }
-                Notice::Signal { number, ranks_have_it } => {
-                    if !ranks_have_it {
-                        self.forward(number);
-                    }
-                    if signals::asks_to_stop(number) {
-                        self.interrupt(number);
-                    }
-                }
+                Notice::Signal { number, ranks_have_it } => self.take_signal(number, ranks_have_it),
             }
         }
         Ok(())
+    }
+
+    fn take_signal(&mut self, signal: i32, local_ranks_have_it: bool) {
+        self.tell_branches(|| Message::Signal(signal));
+        if !local_ranks_have_it {
+            self.forward(signal);
+        }
+        if signals::asks_to_stop(signal) {
+            self.interrupt(signal);
+        }
     }
 
     /// A wrapper script would die of a signal that is meant for its program, so a member gets it instead.
@@ -213,7 +257,7 @@ impl<'a> Supervisor<'a> {
         // A terminal's signal may kill a rank before it reaches the supervisor.
         if !self.interrupted && self.fault.as_ref().is_none_or(|fault| fault.code == code) {
             self.fault = Some(Failure::of_launcher(code, format_args!("{} ended the job", signals::name(signal))));
-            self.end = Some(Instant::now() + self.plan.grace);
+            self.end = Some(Instant::now() + self.charter.plan.grace);
         }
         self.interrupted = true;
     }
@@ -229,16 +273,22 @@ impl<'a> Supervisor<'a> {
     }
 
     fn child_ended(&mut self, pid: u32, ending: Ending) {
+        self.branches.iter_mut().for_each(|branch| _ = branch.pid.take_if(|login| *login == pid));
         let Some(rank) = self.running.remove(&pid) else { return };
         self.read_reports(rank);
         self.vanished.take_if(|(vanished, _)| *vanished == rank);
         match self.roster.end(rank, ending) {
             Verdict::Fine => {}
-            Verdict::Blemish(failure) => _ = self.blemish.get_or_insert(failure),
+            Verdict::Blemish(failure) => self.blemish(failure),
             Verdict::Fatal(failure) => self.fail(failure),
         }
+        self.settle();
+    }
+
+    /// Once the last rank has ended, gives the ranks' children a little longer.
+    fn settle(&mut self) {
         // A member that outlives its wrapper may still be handling a signal.
-        if self.running.is_empty() && (!self.interrupted || self.members.iter().all(Option::is_none)) {
+        if self.ranks_are_gone() && (!self.interrupted || self.members.iter().all(Option::is_none)) {
             let soon = Instant::now() + STRAGGLERS;
             self.end = Some(self.end.map_or(soon, |end| end.min(soon)));
         }
