@@ -175,3 +175,6 @@ impl Drop for Net {
         self.helper.take().map(JoinHandle::join);
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests;

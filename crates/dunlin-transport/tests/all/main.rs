@@ -1,0 +1,5 @@
+#![cfg(not(loom))]
+
+mod conformance;
+mod faults;
+mod job;
