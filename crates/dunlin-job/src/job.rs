@@ -3,12 +3,15 @@
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use crate::foreign::{self, Store};
 use crate::protocol::{self, Description, Hello, Layout, Link, Question, Reply, Report};
 use crate::{os, settings};
 
 const ADDRESS_KEY: &str = "dunlin-address";
+/// Slurm drops output that is still on its way when a job is aborted, and that includes the reason.
+const LAST_OUTPUT: Duration = Duration::from_millis(200);
 
 /// Why a process could not join its job, or learn about it.
 #[derive(Debug, thiserror::Error)]
@@ -235,6 +238,7 @@ impl Job {
             let _ = io::stderr().write_all(format!("rank {}: {message}\n", self.rank).as_bytes());
         }
         if let Launcher::Foreign(store) = &self.launcher {
+            std::thread::sleep(LAST_OUTPUT);
             store.abort(code);
         }
         os::exit_at_once(code)
