@@ -27,8 +27,13 @@ const STAY_BEHIND: [&str; 10] = [
     "SLURMD_",
 ];
 
-/// `srun` would apply these to the agent, which is one task that needs all of the job's share of its node.
-const SHAPE_TASKS: [&str; 12] = [
+/// These describe the job's tasks. `srun` would apply them to the agent, which is one task that needs all of the job's
+/// share of its node, or rewrite them to describe it. So they go round `srun`.
+const SHAPE_TASKS: [&str; 16] = [
+    "SLURM_NTASKS",
+    "SLURM_NPROCS",
+    "SLURM_NNODES",
+    "SLURM_TASKS_PER_NODE",
     "SLURM_CPUS_PER_TASK",
     "SRUN_CPUS_PER_TASK",
     "SLURM_TRES_PER_TASK",
