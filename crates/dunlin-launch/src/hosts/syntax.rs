@@ -16,6 +16,7 @@ pub fn read_hostfile(path: &Path) -> Result<Vec<Entry>> {
 fn hostfile(text: &str) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        ensure!(!line.trim().contains('\r'), "line {number} has a bare carriage return; end lines with a newline");
         let content = line.split('#').next().unwrap_or_default().trim();
         if !content.is_empty() {
             entries.push(entry(content).with_context(|| format!("line {number}, {:?}", start_of(content)))?);
@@ -38,7 +39,6 @@ fn start_of(text: &str) -> &str {
 }
 
 fn entry(text: &str) -> Result<Entry> {
-    ensure!(!text.contains(['\r', '\u{85}', '\u{2028}']), "lines must end with a newline");
     let text = text.split('=').map(str::trim).collect::<Vec<_>>().join("=");
     let (user, rest) = match text.split_once('@') {
         Some((user, rest)) if !user.contains(char::is_whitespace) => (Some(user), rest),
