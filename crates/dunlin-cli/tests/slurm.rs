@@ -54,6 +54,8 @@ fn mpiexec_fills_an_allocation() {
 
         let result = run("salloc -Q -N3 mpiexec \"$FAULT\" crash 9");
         assert!(result.code == Some(137) && result.stderr.contains("rank 1 on n2: was killed"), "{result:?}");
+        let no_steps = "until [ -z \"$(squeue -hs)\" ]; do sleep 0.1; done; echo clean";
+        prints(&format!("salloc -Q -N3 sh -c 'mpiexec -hosts n1,n2,n3,n9 true || {{ {no_steps}; }}'"), &["clean"]);
         eventually("Slurm has no job left", || run("squeue -h").stdout.is_empty());
     });
 }

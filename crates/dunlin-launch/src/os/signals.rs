@@ -156,6 +156,10 @@ pub(super) fn block_background_stop() {
     unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &set_of([libc::SIGTTIN]), null_mut()) };
 }
 
+pub fn terminate(pid: u32) {
+    send(pid, SIGTERM);
+}
+
 pub fn send(pid: u32, signal: i32) {
     // SAFETY: `kill` touches no memory.
     unsafe { libc::kill(pid as i32, signal) };

@@ -12,11 +12,12 @@ use crate::os::family;
 use crate::os::signals;
 use crate::os::spawn::Spawner;
 use crate::output::Output;
-use crate::tree::branch::{Planting, Stage};
+use crate::tree::branch::{Branch, Planting, Stage};
 use crate::tree::trunk::{Event, Peer};
 use crate::tree::{Message, Post};
 
-/// How long an interrupted launcher waits for a host to confirm the end. One that misses it ends by its own timeout.
+/// How long to wait at the end for an `srun` that is starting, or after an interruption for any host. A host that
+/// misses the end notices by its own timeout.
 const HURRIED: Duration = Duration::from_secs(3);
 /// How long logins get to close by themselves.
 const LOGOUT: Duration = Duration::from_secs(1);
@@ -143,8 +144,7 @@ impl Supervisor<'_> {
     }
 
     fn cut(&mut self, index: usize) {
-        self.branches[index].hang_up();
-        family::kill(self.branches[index].pid.take().into_iter());
+        self.branches[index].cut();
         self.advance(index, Stage::Closed);
     }
 
@@ -152,11 +152,13 @@ impl Supervisor<'_> {
     pub(super) fn end_branches(&mut self) -> io::Result<()> {
         self.tell_branches(|| Message::End);
         let hurried = Instant::now() + HURRIED;
-        (self.end, self.time_limit, self.vanished) = (None, None, None);
+        (self.time_limit, self.vanished) = (None, None);
         loop {
-            let late = self.interrupted && hurried <= Instant::now();
+            let late = hurried <= Instant::now();
             for index in 0..self.branches.len() {
-                if self.branches[index].stage < if late { Stage::Ended } else { Stage::Greeted } {
+                let Branch { stage, is_srun, .. } = self.branches[index];
+                let given_up = if stage == Stage::Calling { late || !is_srun } else { late && self.interrupted };
+                if given_up && stage < Stage::Ended {
                     self.cut(index);
                 }
             }
@@ -164,7 +166,7 @@ impl Supervisor<'_> {
                 return Ok(());
             }
             self.end = None;
-            self.turn(self.interrupted.then_some(hurried))?;
+            self.turn((!late).then_some(hurried))?;
         }
     }
 

@@ -12,6 +12,7 @@ use super::trunk::{Ends, Inbox, Listening, Peer, Trunk};
 use super::{Charter, Message, Post, Travel, frame, login};
 use crate::hosts::Access;
 use crate::os::spawn::{Command, Setup, Spawner};
+use crate::os::{family, signals};
 use crate::output::Output;
 use crate::start;
 
@@ -33,6 +34,8 @@ pub struct Branch {
     pub stage: Stage,
     /// The login's process, until it is reaped.
     pub pid: Option<u32>,
+    /// Killing `srun` outright, above all while it starts, leaves its step in Slurm's queue.
+    pub is_srun: bool,
     trunk: Option<Trunk>,
     complaint: Receiver<String>,
 }
@@ -62,7 +65,8 @@ impl Planting<'_> {
             let setup = Setup { stdin, stdout, stderr, variable: None, processors: None, detached: true };
             let pid = spawner.spawn(&command, setup)?;
             // Slurm may queue a step, and reports its own failures.
-            let first_patience = (host.access != Access::Slurm).then_some(2 * travel.host_timeout);
+            let is_srun = host.access == Access::Slurm;
+            let first_patience = (!is_srun).then_some(2 * travel.host_timeout);
             let input = (node == 0).then(|| io::stdin().as_fd().try_clone_to_owned()).transpose()?;
             let ends = Ends {
                 peer: Peer::Branch(index),
@@ -74,7 +78,7 @@ impl Planting<'_> {
                 sinks: (1..).zip(output.connect_host(node == 0)?).collect(),
             };
             let (trunk, complaint) = (Some(Trunk::open(ends, inbox)?), last_lines(errors)?);
-            Ok(Branch { host: host.name.clone(), stage: Stage::Calling, pid: Some(pid), trunk, complaint })
+            Ok(Branch { host: host.name.clone(), stage: Stage::Calling, pid: Some(pid), is_srun, trunk, complaint })
         })()
         .with_context(failed)
     }
@@ -87,8 +91,13 @@ impl Branch {
         }
     }
 
-    pub fn hang_up(&mut self) {
+    /// Hangs up, and ends the login.
+    pub fn cut(&mut self) {
         self.trunk = None;
+        match self.is_srun {
+            true => self.pid.into_iter().for_each(signals::terminate),
+            false => _ = family::kill(self.pid.take().into_iter()),
+        }
     }
 
     /// Says that the connection has ended, and why.
