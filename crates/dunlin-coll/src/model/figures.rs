@@ -56,6 +56,12 @@ impl Default for Figures {
 }
 
 impl Figures {
+    /// For nodes that are joined by TCP, where every message costs system calls. A piece just fits in two of the
+    /// kernel's packets.
+    pub fn tcp() -> Self {
+        Self { network_overhead: 2500.0, network_rate: 3.0, piece_bytes: 126 << 10, ..Self::default() }
+    }
+
     /// The time to copy or reduce `bytes`.
     pub(crate) fn copy(&self, bytes: f64) -> f64 {
         let cached = bytes.min(self.cache_bytes as f64);

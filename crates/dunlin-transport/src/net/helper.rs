@@ -1,9 +1,9 @@
 //! The library's one thread. It makes connections, watches for dead links, and does the streams' work while the rank
 //! is away from MPI. It knows nothing of the engine.
 //!
-//! While the rank polls, the helper only looks in on a timer; waiting on the sockets too would wake it for each message.
+//! While the rank polls, the helper sleeps; waiting on the sockets too would wake it for each message.
 
-use super::hub::TICK;
+use super::watch::TICK;
 use super::wire::{Dialer, Failure, Rest, Wire};
 use super::{Directory, Shared, lock};
 use crate::Peer;
@@ -29,8 +29,9 @@ pub struct Helper<D: Dialer> {
 /// What the helper knows of the rank's attendance.
 #[derive(Default)]
 struct Cover {
-    polls: u64,
+    /// The bytes that have been read for it since it had polled this often.
     hoarded: usize,
+    polls: u64,
     /// Set while the helper stands in.
     rest: Option<Rest>,
 }
@@ -73,13 +74,9 @@ impl<D: Dialer> Helper<D> {
             self.timer.set(TICK);
             return Vec::new();
         };
-        if ticked {
-            self.timer.clear();
-            hub.timer_is_set = false;
-        }
-        hub.flush_batches();
-        let away = std::mem::replace(&mut cover.polls, hub.polls) == hub.polls;
-        if !away {
+        let away = hub.watch.look(ticked);
+        hub.flush_left_batches();
+        if std::mem::replace(&mut cover.polls, hub.watch.polls) != hub.watch.polls {
             cover.hoarded = 0;
         }
         // A sleeping rank waits on the wire itself, and sets the timer when it wakes.
@@ -88,7 +85,7 @@ impl<D: Dialer> Helper<D> {
                 cover.hoarded += hub.work();
                 cover.rest = hub.has_work().then(|| hub.wire.rest());
             } else {
-                hub.set_timer();
+                hub.watch.set();
             }
         }
         self.shared.sleeper.wake(hub.has_arrivals());

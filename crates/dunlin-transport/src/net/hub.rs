@@ -1,22 +1,18 @@
 //! The streams to all remote peers, which the rank and its helper thread share under one lock.
 
+use super::burst::Burst;
 use super::frame::{Kind, Prefix};
 use super::inflow::{Arrived, Fetch, Inflow, Notice, Spares};
 use super::outflow::{Loan, Outflow};
+use super::watch::{TICK, Watch};
 use super::wire::{Event, Failure, Wire};
-use crate::os::net::Timer;
 use crate::{Header, Peer};
 use std::collections::VecDeque;
 use std::io::IoSlice;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// How long unfinished work waits for the rank before the helper takes it over.
-pub const TICK: Duration = Duration::from_micros(250);
-/// A frame that comes this soon after the last to its peer, with no poll between them, waits for more to follow.
-const BURST_GAP: Duration = Duration::from_micros(20);
-/// A batch goes when it is this long, which is about the most that the kernel handles as one packet.
-const BATCH: usize = 60 << 10;
+/// A batch goes when it is this long, which the kernel still handles as two packets.
+const BATCH: usize = 120 << 10;
 /// Reads from one peer that may bring no whole frame before others get a turn.
 const READS: usize = 4;
 
@@ -33,8 +29,7 @@ pub struct Stream {
     pub inflow: Inflow,
     outflow: Outflow,
     state: State,
-    /// When the last frame was sent or queued, and [`Hub::polls`] at the time.
-    last_send: Option<(Instant, u64)>,
+    burst: Burst,
     /// It is in the hub's list of the same name.
     batched: bool,
     unfinished: bool,
@@ -67,11 +62,7 @@ pub struct Hub<W: ?Sized> {
     spares: Spares,
     spare_queue: Vec<u8>,
     pressure: u32,
-    /// How often the rank has looked for frames.
-    pub polls: u64,
-    /// Wakes the helper.
-    timer: Arc<Timer>,
-    pub timer_is_set: bool,
+    pub watch: Watch,
     closing: bool,
     /// The first thing that went wrong, and when, for the helper to report.
     pub failure: Option<(Failure, Instant)>,
@@ -79,7 +70,7 @@ pub struct Hub<W: ?Sized> {
 }
 
 impl<W> Hub<W> {
-    pub fn new(wire: W, ranks: usize, timer: Arc<Timer>) -> Self {
+    pub fn new(wire: W, ranks: usize, watch: Watch) -> Self {
         Self {
             streams: std::iter::repeat_with(|| None).take(ranks).collect(),
             known: Vec::new(),
@@ -92,9 +83,7 @@ impl<W> Hub<W> {
             spares: Spares::default(),
             spare_queue: Vec::new(),
             pressure: 0,
-            polls: 0,
-            timer,
-            timer_is_set: false,
+            watch,
             closing: false,
             failure: None,
             wire,
@@ -113,8 +102,7 @@ impl<W: Wire + ?Sized> Hub<W> {
         if self.streams[peer.index()].is_none() {
             self.add(peer);
             self.dials.push(peer);
-            self.timer.set(Duration::ZERO);
-            self.timer_is_set = true;
+            self.watch.restart(Duration::ZERO);
         }
         known(&mut self.streams, peer)
     }
@@ -126,7 +114,7 @@ impl<W: Wire + ?Sized> Hub<W> {
             inflow: Inflow::default(),
             outflow: Outflow::default(),
             state: State::Dialing,
-            last_send: None,
+            burst: Burst::default(),
             batched: false,
             unfinished: false,
             arrived: false,
@@ -151,12 +139,10 @@ impl<W: Wire + ?Sized> Hub<W> {
 
     /// Sends a frame, at once if it is `urgent` or the first of a burst. Returns the bytes that now wait for the peer.
     pub fn send(&mut self, peer: Peer, header: Header, payload: &[u8], urgent: bool) -> usize {
-        let (polls, now) = (self.polls, Instant::now());
         self.stream(peer);
         let stream = known(&mut self.streams, peer);
-        let last_send = stream.last_send.replace((now, polls));
-        let follows = last_send.is_some_and(|(when, then)| then == polls && now - when < BURST_GAP);
-        let waits = follows && !urgent && stream.outflow.backlog() + payload.len() < BATCH;
+        let may_wait = stream.burst.may_wait(self.watch.polls, stream.batched, Instant::now);
+        let waits = may_wait && !urgent && stream.outflow.backlog() + payload.len() < BATCH;
         if waits {
             stream.outflow.borrow_memory(&mut self.spare_queue);
         }
@@ -165,12 +151,11 @@ impl<W: Wire + ?Sized> Hub<W> {
             stream.outflow.extend(payload);
             if !std::mem::replace(&mut stream.batched, true) {
                 self.batched.push(peer);
-                self.set_timer();
+                self.watch.set();
             }
         } else {
             self.flush_with(peer, payload);
-            // The write itself is no pause in the burst.
-            known(&mut self.streams, peer).last_send = Some((Instant::now(), polls));
+            known(&mut self.streams, peer).burst.note_write(self.watch.polls, Instant::now());
         }
         self.backlog(peer)
     }
@@ -254,14 +239,22 @@ impl<W: Wire + ?Sized> Hub<W> {
         }
     }
 
+    /// Like `flush_batches`, for the helper.
+    pub fn flush_left_batches(&mut self) {
+        for &peer in &self.batched {
+            known(&mut self.streams, peer).burst.note_unsent(Instant::now());
+        }
+        self.flush_batches();
+    }
+
     fn note_unfinished(&mut self, peer: Peer) {
         let stream = known(&mut self.streams, peer);
         let has_work = stream.has_work();
         if has_work && !std::mem::replace(&mut stream.unfinished, true) {
             self.unfinished.push(peer);
         }
-        if !self.timer_is_set && (has_work || self.wire.is_busy()) {
-            self.set_timer();
+        if !self.watch.is_set() && (has_work || self.wire.is_busy()) {
+            self.watch.set();
         }
     }
 
@@ -275,9 +268,10 @@ impl<W: Wire + ?Sized> Hub<W> {
         !self.unfinished.is_empty() || self.wire.is_busy()
     }
 
-    pub fn set_timer(&mut self) {
-        if !std::mem::replace(&mut self.timer_is_set, true) {
-            self.timer.set(TICK);
+    /// For a rank that has found nothing to do: tells the helper that it is still here.
+    pub fn put_off_helper(&mut self) {
+        if self.watch.is_half_over() && self.dials.is_empty() {
+            if self.has_work() { self.watch.restart(TICK) } else { self.watch.stop() }
         }
     }
 

@@ -3,6 +3,7 @@
 //! A [`wire`] gives a stream of bytes to each peer. All else is shared by TCP and libfabric: the [`hub`] batches frames
 //! and serves loans, and the [`helper`] thread does so while the rank computes.
 
+mod burst;
 mod frame;
 mod helper;
 mod hub;
@@ -12,6 +13,7 @@ mod ofi;
 mod outflow;
 mod secret;
 mod tcp;
+mod watch;
 mod wire;
 
 pub use inflow::{Arrived, Fetch, Landing};
@@ -28,6 +30,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
+use watch::Watch;
 use wire::{Dialer, Wire};
 
 /// What carries frames between nodes.
@@ -78,7 +81,6 @@ fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// The rank's hold on its network.
 pub struct Net {
     shared: Arc<Shared<dyn Wire>>,
-    timer: Arc<Timer>,
     helper: Option<JoinHandle<()>>,
     pub medium: Medium,
 }
@@ -103,17 +105,17 @@ impl Net {
     ) -> io::Result<Self> {
         network.directory.publish(&[&[medium as u8], &address[..]].concat()).map_err(io::Error::other)?;
         let timer = Arc::new(Timer::new()?);
-        let hub = Mutex::new(Hub::new(wire, network.ranks as usize, timer.clone()));
+        let hub = Mutex::new(Hub::new(wire, network.ranks as usize, Watch::new(timer.clone())));
         let shared = Arc::new(Shared { sleeper, stopping: AtomicBool::new(false), hub });
         let helper = Helper {
             shared: shared.clone(),
             dialer,
-            timer: timer.clone(),
+            timer,
             directory: network.directory.clone(),
             medium: medium as u8,
             patience: network.patience,
         };
-        Ok(Self { shared, timer, helper: Some(spawn_without_signals("dunlin-network", || helper.run())?), medium })
+        Ok(Self { shared, helper: Some(spawn_without_signals("dunlin-network", || helper.run())?), medium })
     }
 
     #[inline]
@@ -167,11 +169,8 @@ impl Net {
 
 impl Drop for Net {
     fn drop(&mut self) {
-        // Under the lock, so that the helper cannot clear the timer and then miss the flag.
-        let hub = lock(&self.shared.hub);
         self.shared.stopping.store(true, Ordering::Release);
-        self.timer.set(Duration::ZERO);
-        drop(hub);
+        self.hub().watch.restart(Duration::ZERO);
         self.helper.take().map(JoinHandle::join);
     }
 }

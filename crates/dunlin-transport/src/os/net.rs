@@ -63,14 +63,17 @@ impl Timer {
     }
 
     pub fn set(&self, delay: Duration) {
-        // Zero would stop it.
-        let (it_interval, it_value) = (timespec(Duration::ZERO), timespec(delay.max(Duration::from_nanos(1))));
-        rustix::time::timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &Itimerspec { it_interval, it_value })
-            .expect("the timer is open");
+        self.change(delay.max(Duration::from_nanos(1)));
     }
 
-    pub fn clear(&self) {
-        rustix::io::read(&self.0, &mut [0; 8]).ok();
+    /// It is then not readable, even if it has run out.
+    pub fn stop(&self) {
+        self.change(Duration::ZERO);
+    }
+
+    fn change(&self, delay: Duration) {
+        let setting = Itimerspec { it_interval: timespec(Duration::ZERO), it_value: timespec(delay) };
+        rustix::time::timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &setting).expect("the timer is open");
     }
 }
 
@@ -147,6 +150,10 @@ fn explain_limit(cause: io::Error) -> io::Error {
 fn tcp_socket(address: SocketAddr, patience: Duration) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None).map_err(explain_limit)?;
     socket.set_tcp_nodelay(true)?;
+    // BBR paces what it sends, which made a round trip of 1 MiB take 1.4 to 1.8 times as long. Reno is always allowed.
+    if socket.tcp_congestion().is_ok_and(|name| name.starts_with(b"bbr")) {
+        socket.set_tcp_congestion(b"cubic").or_else(|_| socket.set_tcp_congestion(b"reno")).ok();
+    }
     // The peer's kernel answers the probes, even while its rank is stopped. `is_silent` judges them.
     let seconds = |part| (patience / part).max(Duration::from_secs(1));
     socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(seconds(3)).with_interval(seconds(10)).with_retries(20))?;

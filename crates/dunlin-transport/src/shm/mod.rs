@@ -134,7 +134,8 @@ impl Transport {
             seated: node.ranks.iter().copied().map(Peer).collect(),
             pool: Pool::new(segment.pool_blocks()),
             own_pool: segment.pool(me),
-            inline_limit: (ring_limit / 4).min(1024),
+            // With no reader on this node, the ring's memory stays in the cache and the pool's does not.
+            inline_limit: if node.ranks.len() == 1 { ring_limit / 4 } else { (ring_limit / 4).min(1024) },
             ring_limit,
             shares_fences: !node.crowded && os::join_fences(),
             batching: false,

@@ -130,7 +130,7 @@ impl Remote {
         self.countdown = 0;
         let mut hub = self.net.hub();
         if hub.has_work() {
-            hub.set_timer();
+            hub.watch.set();
         }
     }
 
@@ -245,7 +245,7 @@ impl Transport {
         let Some(remote) = self.remote.as_deref_mut() else { return false };
         let Remote { net, rings, showing, incoming, blocked, .. } = remote;
         let mut hub = net.hub();
-        hub.polls += 1;
+        hub.watch.polls += 1;
         hub.flush_batches();
         if showing.is_some() && !incoming.reader_passed(incoming.head()) {
             return true;
@@ -260,6 +260,8 @@ impl Transport {
             std::mem::swap(&mut link.reader, &mut rings.spare_reader);
             (link.control, link.pool) = (rings.control(stream.pressure), std::ptr::null());
             while stream.inflow.frames.pop_front_if(|frame| show(incoming, link, frame)).is_some() {}
+        } else {
+            hub.put_off_helper();
         }
         let freed = blocked.extract_if(.., |&mut peer| hub.backlog(peer) <= SOFT_BACKLOG);
         let freed = freed.map(|peer| self.links[peer.index()].writer = rings.open_writer()).count();
