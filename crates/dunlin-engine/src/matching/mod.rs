@@ -47,14 +47,16 @@ impl<T> Queue<T> {
     pub fn oldest_fitting(&mut self, list: &mut List, pattern: Key) -> Option<NodeId> {
         match self.scan(list, |message| pattern.accepts(message)) {
             Scan::Settled(found) => found,
-            Scan::GoesOn => {
-                let by = match pattern {
-                    Key { source: ANY, .. } => By::Tag,
-                    Key { tag: ANY, .. } => By::Source,
-                    _ => By::Both,
-                };
-                self.look_up(list, by, pattern)
-            }
+            Scan::GoesOn => self.look_up_fitting(list, pattern),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up_fitting(&mut self, list: &mut List, pattern: Key) -> Option<NodeId> {
+        match pattern {
+            Key { source: ANY, .. } => self.look_up(list, By::Tag, pattern),
+            Key { tag: ANY, .. } => self.look_up(list, By::Source, pattern),
+            _ => self.look_up(list, By::Both, pattern),
         }
     }
 }
@@ -66,7 +68,8 @@ pub struct Posted {
     queue: Queue<(RequestId, u64)>,
     serial: u64,
     len: usize,
-    wildcards: usize,
+    /// A receive with a wildcard has been posted since there were last none at all.
+    wildcards: bool,
 }
 
 impl Posted {
@@ -78,17 +81,15 @@ impl Posted {
     #[inline(always)]
     pub fn push(&mut self, list: &mut List, pattern: Key, request: RequestId) -> NodeId {
         self.serial += 1;
+        self.wildcards = self.wildcards & (self.len > 0) | pattern.has_wildcard();
         self.len += 1;
-        self.wildcards += usize::from(pattern.has_wildcard());
         self.queue.push(list, pattern, (request, self.serial))
     }
 
     #[inline(always)]
     pub fn remove(&mut self, list: &mut List, node: NodeId) -> RequestId {
-        let (pattern, (request, _)) = self.queue.remove(list, node);
         self.len -= 1;
-        self.wildcards -= usize::from(pattern.has_wildcard());
-        request
+        self.queue.remove(list, node).1.0
     }
 
     /// Removes the oldest receive that accepts `message`.
@@ -101,9 +102,10 @@ impl Posted {
         node.map(|node| self.remove(list, node))
     }
 
+    #[inline(never)]
     fn look_up(&mut self, list: &mut List, message: Key) -> Option<NodeId> {
         let Key { channel, source, tag } = message;
-        if self.wildcards == 0 {
+        if !self.wildcards {
             return self.queue.look_up(list, By::Both, message);
         }
         let found = [(source, tag), (ANY, tag), (source, ANY), (ANY, ANY)]
