@@ -56,7 +56,7 @@ impl Engine {
     pub(crate) fn new(job: &'static Job, settings: &Settings, threads: ThreadLevel) -> Result<Self> {
         let (me, crowded) = (Peer(job.rank()), job.local_ranks_per_core() > 1);
         let transport = network::attach(job, settings, crowded)?;
-        let collectives = Collectives::new(settings)?;
+        let collectives = Collectives::new(settings, network::figures(job, &transport))?;
         let mut engine = Self {
             transport,
             links: (0..job.size()).map(|_| Link::default()).collect(),

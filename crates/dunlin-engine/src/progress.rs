@@ -56,7 +56,17 @@ impl Engine {
 
     #[inline(never)]
     fn watch_ring(&mut self, peer: Peer) -> bool {
+        if self.transport.is_remote(peer) {
+            return self.watch_socket(peer);
+        }
         self.keep_looking(|transport| transport.has_frame(peer).then_some(peer)).is_some()
+    }
+
+    /// Reading one peer's socket saves asking the kernel which are ready.
+    #[inline(never)]
+    fn watch_socket(&mut self, peer: Peer) -> bool {
+        let look = |transport: &mut Transport| transport.look_far(peer).then_some(peer);
+        look(&mut self.transport).or_else(|| self.keep_looking(look)).is_some() && self.transport.has_frame(peer)
     }
 
     #[inline(always)]

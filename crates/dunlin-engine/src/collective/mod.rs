@@ -19,7 +19,7 @@ use crate::request::{Owner, Work};
 use crate::span::Span;
 use crate::{CommId, Engine, Mpi, RequestId, Result, TAG_UB, error};
 use cache::Cache;
-use dunlin_coll::{Collective, Tuning};
+use dunlin_coll::{Collective, Figures, Tuning};
 use dunlin_job::Settings;
 use reduction::Scratch;
 use run::{Finish, Patience, Stall};
@@ -54,8 +54,9 @@ pub(crate) struct Collectives {
 }
 
 impl Collectives {
-    pub fn new(settings: &Settings) -> Result<Self> {
+    pub fn new(settings: &Settings, figures: Figures) -> Result<Self> {
         let mut tuning = Tuning::default();
+        tuning.figures = figures;
         for &collective in Collective::ALL.iter() {
             if let Some(algorithm) = settings.algorithm(collective.name()) {
                 let setting = collective.name().to_uppercase();

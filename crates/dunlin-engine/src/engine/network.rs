@@ -1,6 +1,7 @@
 //! Which peers are reached through a network, and what the transport needs of the job to reach them.
 
 use crate::{Result, error};
+use dunlin_coll::Figures;
 use dunlin_job::{Job, Settings, TransportChoice};
 use dunlin_transport::{Directory, Medium, Network, Node, Peer, Transport};
 use std::sync::Arc;
@@ -50,4 +51,16 @@ pub fn attach(job: &'static Job, settings: &Settings, crowded: bool) -> Result<T
     let memory = medium.is_none().then(|| job.memory());
     let node = Node { memory, ranks, me: Peer(job.rank()), crowded, ancestor: job.launcher_pid() };
     Transport::attach(node, network).map_err(|cause| error!(Other, "{cause}"))
+}
+
+/// What messages between nodes cost. All ranks of a job have one medium.
+pub fn figures(job: &Job, transport: &Transport) -> Figures {
+    match transport.medium() {
+        // On one host there is no link to wait for.
+        Some(Medium::Tcp) if job.nodes() == 1 => {
+            Figures { network_rate: Figures::default().memory_rate, ..Figures::tcp() }
+        }
+        Some(Medium::Tcp) => Figures::tcp(),
+        Some(Medium::Ofi) | None => Figures::default(),
+    }
 }

@@ -51,7 +51,11 @@ impl Engine {
     }
 
     pub(super) fn on_cancelled(&mut self, id: RequestId) {
-        self.requests[id].work = Work::Cancelled;
+        if let Work::Send(sending) = std::mem::replace(&mut self.requests[id].work, Work::Cancelled)
+            && self.transport.is_remote(sending.peer)
+        {
+            self.transport.recall(sending.peer, id.0);
+        }
         self.complete(id);
     }
 

@@ -30,6 +30,9 @@ pub(super) struct Due {
 
 impl Engine {
     pub(super) fn accept(&mut self, id: RequestId, peer: Peer, token: u32, address: usize) {
+        if address != 0 && self.transport.is_remote(peer) {
+            return self.borrow(id, peer, token);
+        }
         let Request { total, ref span, .. } = self.requests[id];
         if peer == self.me() {
             // SAFETY: both requests are pending, and `total` is within both spans.

@@ -2,9 +2,11 @@
 //!
 //! A message of up to [`MAX_EAGER`] bytes goes at once, as an `Eager` frame and `More` frames. A longer one is offered:
 //! `Offer`, then `Accept` once a receive matches, then `Bulk` frames. So is any message to a rank that holds more
-//! unexpected bytes than its budget. A sender that gives a token waits for `Done` or `Cancelled`.
+//! unexpected bytes than its budget. A sender that gives a token waits for `Done` or `Cancelled`. Between nodes the
+//! transport moves an offered message's bytes itself, if they have no gaps.
 
 mod cancel;
+mod far;
 mod fetch;
 mod holdings;
 mod label;
@@ -78,6 +80,8 @@ impl Kind {
     const CANCELLED: Self = Self(7);
     /// Piece number `size` of the name of the label in `token`.
     const NAME: Self = Self(8);
+    /// Bytes that the transport has fetched from another node for the receive in `token`.
+    const BORROWED: Self = Self(9);
 }
 
 /// A frame's header.

@@ -260,6 +260,7 @@ impl Engine {
         match envelope.kind() {
             Kind::MORE => self.on_more(peer, bytes),
             Kind::BULK => self.on_bulk(peer, size, bytes),
+            Kind::BORROWED => self.on_borrowed(RequestId(token), bytes),
             Kind::OFFER => {
                 let [size, address] = words();
                 self.on_arrival(

@@ -139,10 +139,28 @@ impl Engine {
         unit: u8,
         token: u32,
     ) -> Publish {
-        let len = span.len();
-        if len > MAX_EAGER || !routes.clone().all(|route| self.is_open(route)) {
+        if span.len() > MAX_EAGER || !routes.clone().all(|route| self.is_open(route)) {
             return Publish::Separately;
         }
+        // SAFETY: as in `publish`.
+        unsafe {
+            match self.transport.medium() {
+                None => self.share_near(routes, span, unit, token),
+                Some(_) => self.share_far(&mut { routes }, span, unit, token),
+            }
+        }
+    }
+
+    /// Like `share`, for open routes on this node.
+    #[inline(always)]
+    pub(super) unsafe fn share_near(
+        &mut self,
+        routes: impl Iterator<Item = Route> + Clone,
+        span: &Span,
+        unit: u8,
+        token: u32,
+    ) -> Publish {
+        let len = span.len();
         let fragment = Self::fragment(span, unit).min(len);
         let (frames, transport) = (len.div_ceil(fragment), &mut self.transport);
         if !(routes.clone().all(|route| transport.has_lines(route.peer, frames))
@@ -188,8 +206,13 @@ impl Engine {
                 let token = if manner.synchronous { id.0 } else { 0 };
                 self.enqueue(peer, Queued::Message(Envelope::new(key, Kind::EAGER, self.label, len as u32, token), id));
             } else {
-                let address =
-                    span.as_plain().filter(|_| !manner.attended && self.cross_memory).map_or(0, |at| at as u64);
+                let address = match self.transport.is_remote(peer) {
+                    // SAFETY: the caller's promise.
+                    true => unsafe { self.lend(peer, id, &span) },
+                    false => {
+                        span.as_plain().filter(|_| !manner.attended && self.cross_memory).map_or(0, |at| at as u64)
+                    }
+                };
                 sending.awaits_done = address != 0;
                 self.send_control(peer, Envelope::new(key, Kind::OFFER, self.label, 0, id.0), [len as u64, address]);
             }
@@ -229,6 +252,8 @@ impl Engine {
 
     pub(super) fn on_accept(&mut self, peer: Peer, id: RequestId, transfer: u32, bytes: usize) {
         let request = &mut self.requests[id];
+        let is_offered = matches!(request.work, Work::Send(sending) if sending.peer == peer) && request.moved == 0;
+        assert!(is_offered, "rank {} accepted a message that was not offered to it", peer.0);
         request.total = bytes.min(request.span.len());
         self.links[peer.index()].accepted.push_back((id, transfer));
         self.add_to_backlog(peer);

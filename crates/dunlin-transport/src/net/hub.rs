@@ -1,7 +1,7 @@
 //! The streams to all remote peers, which the rank and its helper thread share under one lock.
 
 use super::burst::Burst;
-use super::frame::{Kind, Prefix};
+use super::frame::{Garbage, Kind, Prefix};
 use super::inflow::{Arrived, Fetch, Inflow, Notice, Spares};
 use super::outflow::{Loan, Outflow};
 use super::watch::{TICK, Watch};
@@ -299,7 +299,9 @@ impl<W: Wire + ?Sized> Hub<W> {
     /// Reads from `peer`, and returns how many more bytes are now held for the rank.
     fn read(&mut self, peer: Peer) -> usize {
         let mut held = 0;
-        self.stream(peer);
+        if self.stream(peer).state == State::Ended {
+            return 0;
+        }
         for _ in 0..READS {
             let stream = known(&mut self.streams, peer);
             let len = match self.wire.read(peer, &mut stream.inflow.room(&mut self.spares)) {
@@ -324,7 +326,7 @@ impl<W: Wire + ?Sized> Hub<W> {
         held
     }
 
-    fn parse(&mut self, peer: Peer) -> Result<(), super::frame::Garbage> {
+    fn parse(&mut self, peer: Peer) -> Result<(), Garbage> {
         while let Some(notice) = known(&mut self.streams, peer).inflow.parse()? {
             let stream = known(&mut self.streams, peer);
             match notice {
