@@ -4,6 +4,8 @@ mod support;
 mod testbed;
 
 use std::fs;
+use std::io::Write;
+use std::net::TcpStream;
 use std::process::Command;
 
 use rustix::process::Signal;
@@ -50,7 +52,8 @@ fn a_host_that_cannot_start_is_named_and_no_rank_runs() {
         );
         let elsewhere = "/dev/shm/dunlin/bin/mpiexec -hosts n3 true";
         fails(&mut shell(elsewhere), 1, &["host n3", "install Dunlin there too, as /dev/shm/dunlin/bin/dunlin"]);
-        let older = "mkdir -p /dev/shm/dunlin/bin; cd /dev/shm/dunlin/bin; echo echo dunlin-agent 0.0.1 > dunlin; chmod +x dunlin";
+        let older =
+            "cd /dev/shm; mkdir -p dunlin/bin; cd dunlin/bin; echo echo dunlin-agent 0.0.1 > dunlin; chmod +x *";
         succeed(Command::new("ssh").args(["-n", "n3", older]));
         fails(&mut shell(elsewhere), 1, &["host n3: it has Dunlin 0.0.1, but this is Dunlin"]);
 
@@ -140,4 +143,39 @@ fn a_rank_that_cannot_talk_to_its_launcher_fails() {
         let result = outcome(shell(&format!("{variables} timeout 120 \"$0\"")).arg(&hello));
         assert!(result.code != Some(0) && result.stdout.is_empty() && result.stderr.contains(cause), "{result:?}");
     }
+}
+
+/// Three ranks that exchange messages until `/run/stop` exists.
+fn start_chatter() -> Running {
+    let chatter = compile(&launch_source("../testbed/chatter.c"), Abi::Mpich);
+    let mut job = impatient("n1,n2,n3", "echo $$ > /run/pid-$DUNLIN_RANK; exec \"$0\" /run/stop");
+    let mut job = Running::start(job.arg(chatter).env("DUNLIN_PORTS", "5000"));
+    job.expect("up", 3);
+    job
+}
+
+#[test]
+fn an_mpi_job_outlasts_strangers_a_slow_link_and_a_stopped_rank() {
+    testbed::on("ssh", || {
+        let job = start_chatter();
+        let mut strangers = ["n1", "n2", "n3", "n1", "n2"].map(|host| TcpStream::connect((host, 5000)).unwrap());
+        // A rank may hang up before it has read everything.
+        strangers[..3].iter_mut().for_each(|stranger| _ = stranger.write_all(&[0xA5; 4096]));
+        succeed(&mut shell("tc -n n1 qdisc add dev eth0 root tbf rate 2mbit burst 16kb latency 100ms"));
+        succeed(&mut shell("kill -STOP $(< /run/pid-1); sleep 5; kill -CONT $(< /run/pid-1); touch /run/stop"));
+        let result = job.finish();
+        assert_eq!((result.code, &*result.stderr), (Some(0), ""));
+    });
+}
+
+#[test]
+fn a_cut_that_only_the_ranks_can_see_ends_the_job() {
+    testbed::on("ssh", || {
+        let job = start_chatter();
+        // Isolated ports of a bridge reach all but each other.
+        succeed(&mut shell("for port in v1 v2; do bridge link set dev $port isolated on; done"));
+        let result = job.finish();
+        assert!(result.code == Some(1) && ["n1", "n2"].iter().all(|host| result.stderr.contains(host)), "{result:?}");
+        wait_until_hosts_are_clean();
+    });
 }

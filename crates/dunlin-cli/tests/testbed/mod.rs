@@ -26,7 +26,7 @@ pub fn on(kind: &str, body: impl FnOnce()) {
 
 /// Writes past the harness, which hides what a passing test prints.
 pub fn skip(reason: &str) {
-    writeln!(std::io::stderr(), "skipped {}: {reason}", name()).unwrap();
+    std::io::stderr().write_all(format!("skipped {}: {reason}\n", name()).as_bytes()).unwrap();
 }
 
 fn name() -> String {

@@ -79,7 +79,10 @@ mod tests {
         }
 
         #[test]
-        fn garbage_is_an_error(line in prop::collection::vec(any::<u8>(), 0..400), piece in "[^x]\\PC*|x[0-9]*[g-z]\\PC*") {
+        fn garbage_is_an_error(
+            line in prop::collection::vec(any::<u8>(), 0..400),
+            piece in "[^x]\\PC*|x[0-9]*[g-z]\\PC*",
+        ) {
             prop_assert!(Answer::parse(&line, "maxes").is_err());
             prop_assert!(append(&mut Vec::new(), &piece).is_err());
         }

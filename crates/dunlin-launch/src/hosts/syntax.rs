@@ -146,6 +146,7 @@ mod tests {
             let error = format!("{:#}", hostfile(&format!("# hosts\nn0\n{line}\n")).unwrap_err());
             assert!(error.starts_with(&format!("line 3, {line:?}")) && error.contains(cause), "{error}");
         }
+        assert!(hostfile("n0\n# hides\rn1\n").unwrap_err().to_string().starts_with("line 2 has a bare carriage"));
         assert_eq!(hostfile("# none\n").unwrap_err().to_string(), "it names no host");
     }
 
@@ -158,18 +159,19 @@ mod tests {
             "[a-z0-9][a-z0-9._-]{0,8}",
             "( ?: ?|[ \t]{1,3}((slots|SLOTS|cpu) ?= ?)?)",
             0..=MOST_RANKS,
-            "[ \t]{0,2}(#[ -~]{0,9})?\r?\n(\r?\n|#.*\n)?",
+            "[ \t]{0,2}(#[ -~]{0,9})?\r?\n(\r?\n|#[^\r\n]*\n)?",
         ), 1..6)) {
-            let spell = |(indent, name, joint, slots, end): &(_, _, _, _, _)| format!("{indent}{name}{joint}{slots}{end}");
+            let text = lines.iter().map(|(pad, name, joint, slots, end)| format!("{pad}{name}{joint}{slots}{end}"));
             let expected: Vec<_> = lines.iter().map(|(_, name, _, slots, _)| Entry::new(name, *slots)).collect();
-            prop_assert_eq!(hostfile(&lines.iter().map(spell).collect::<String>()).unwrap(), expected);
+            prop_assert_eq!(hostfile(&text.collect::<String>()).unwrap(), expected);
         }
 
         #[test]
         fn whatever_is_accepted_is_safe_in_a_command(text in "([-a1:=@ \\[\\]%;$'é]|slots|user|::1){0,8}") {
             for entry in hostfile(&text).unwrap_or_default() {
                 for word in entry.login.user.into_iter().chain([entry.name]) {
-                    prop_assert!(!word.is_empty() && !word.starts_with('-') && !word.contains([' ', ';', '$', '\'', '@']));
+                    prop_assert!(!word.is_empty() && !word.starts_with('-'));
+                    prop_assert!(!word.contains([' ', ';', '$', '\'', '@']));
                 }
             }
         }

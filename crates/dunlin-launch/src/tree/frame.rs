@@ -101,7 +101,9 @@ mod tests {
         }
 
         #[test]
-        fn garbage_is_an_error_or_some_frame_no_longer(body in prop::collection::vec(prop_oneof![0..12u8, any::<u8>()], 0..24)) {
+        fn garbage_is_an_error_or_some_frame_no_longer(
+            body in prop::collection::vec(prop_oneof![0..12u8, any::<u8>()], 0..24),
+        ) {
             let stream = [&(body.len() as u32).to_le_bytes()[..], &body].concat();
             if let Ok(frame) = read::<Frame>(&stream[..]) {
                 prop_assert!(encode(&frame).unwrap().len() <= stream.len());
