@@ -77,7 +77,7 @@ impl Engine {
             messages: Messages::new(),
             attached: None,
             waiters: Waiters::default(),
-            home: Home::new(me.index(), job.size() as usize),
+            home: Home::new(job.local_ranks().partition_point(|&rank| rank < me.0), job.local_ranks().len()),
             fruitless_polls: 0,
             crowded,
             cross_memory: settings.cross_memory,

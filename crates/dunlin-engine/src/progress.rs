@@ -14,6 +14,7 @@ const CROWDED_YIELDS: u32 = 3;
 const CROWDED_AWAKE: Duration = Duration::from_micros(100);
 /// Looks at one ring before the others get attention.
 const LINGER_SPINS: u32 = 400;
+const LINGER_READS: u32 = 100;
 const LINGER_YIELDS: u32 = 2;
 /// The most steps in a call that does not wait, so that a flood cannot hold it up.
 const POLL_STEPS: u32 = 1024;
@@ -46,7 +47,8 @@ impl Engine {
     /// Like `linger`, for a frame from anyone.
     #[inline(never)]
     pub(crate) fn linger_for_any(&mut self) -> Option<Peer> {
-        self.is_at_leisure(0).then(|| self.transport.poll().or_else(|| self.keep_looking(Transport::poll)))?
+        self.is_at_leisure(0)
+            .then(|| self.transport.poll().or_else(|| self.keep_looking(LINGER_SPINS, Transport::poll)))?
     }
 
     #[inline(always)]
@@ -59,23 +61,24 @@ impl Engine {
         if self.transport.is_remote(peer) {
             return self.watch_socket(peer);
         }
-        self.keep_looking(|transport| transport.has_frame(peer).then_some(peer)).is_some()
+        self.keep_looking(LINGER_SPINS, |transport| transport.has_frame(peer).then_some(peer)).is_some()
     }
 
     /// Reading one peer's socket saves asking the kernel which are ready.
     #[inline(never)]
     fn watch_socket(&mut self, peer: Peer) -> bool {
         let look = |transport: &mut Transport| transport.look_far(peer).then_some(peer);
-        look(&mut self.transport).or_else(|| self.keep_looking(look)).is_some() && self.transport.has_frame(peer)
+        let found = look(&mut self.transport).or_else(|| self.keep_looking(LINGER_READS, look));
+        found.is_some() && self.transport.has_frame(peer)
     }
 
     #[inline(always)]
-    fn keep_looking(&mut self, look: impl Fn(&mut Transport) -> Option<Peer>) -> Option<Peer> {
+    fn keep_looking(&mut self, spins: u32, look: impl Fn(&mut Transport) -> Option<Peer>) -> Option<Peer> {
         // Other threads are locked out meanwhile.
         let shared = self.thread_level() == ThreadLevel::Multiple;
         let looks = match (self.crowded, shared) {
-            (false, false) => LINGER_SPINS,
-            (false, true) => LINGER_SPINS / 8,
+            (false, false) => spins,
+            (false, true) => spins / 8,
             (true, false) => LINGER_YIELDS,
             (true, true) => 0,
         };

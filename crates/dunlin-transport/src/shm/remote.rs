@@ -14,12 +14,13 @@ use crate::os::Mapping;
 use crate::{Header, PRESSURES, Peer};
 use std::io;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 /// Bytes waiting for a peer, past which it takes no long frames; and past which it takes none.
 const SOFT_BACKLOG: usize = 256 << 10;
 const HARD_BACKLOG: usize = 1 << 20;
-/// Where peers share this node, the network gets one idle poll in so many, since a look at it is a system call.
-const POLL_SHARE: u32 = 16;
+/// Where peers share this node, idle polls leave the network alone for this long, since a look at it is a system call.
+const POLL_GAP: Duration = Duration::from_micros(1);
 const INCOMING_LINES: u64 = 256;
 /// The longest frame in a ring is a quarter of the longest ring.
 const OUTGOING_LINES: u64 = 512;
@@ -59,9 +60,9 @@ pub(super) struct Remote {
     incoming: Writer<Ring>,
     /// Peers whose links take nothing, because too much waits for them.
     blocked: Vec<Peer>,
-    /// Idle polls to let pass between looks at the network, and before the next.
-    skips: u32,
-    countdown: u32,
+    polls_often: bool,
+    /// When the network was last found idle, if the next poll may pass it over.
+    idle_at: Option<Instant>,
 }
 
 struct Rings {
@@ -111,8 +112,8 @@ impl Remote {
             rings,
             showing: None,
             blocked: Vec::new(),
-            skips: if polls_often { 0 } else { POLL_SHARE - 1 },
-            countdown: 0,
+            polls_often,
+            idle_at: None,
         })
     }
 
@@ -122,12 +123,12 @@ impl Remote {
     }
 
     pub(super) fn before_sleep(&mut self) -> *const Net {
-        self.countdown = 0;
+        self.idle_at = None;
         Rc::as_ptr(&self.net)
     }
 
     pub(super) fn after_sleep(&mut self) {
-        self.countdown = 0;
+        self.idle_at = None;
         let mut hub = self.net.hub();
         if hub.has_work() {
             hub.watch.set();
@@ -231,18 +232,20 @@ impl Transport {
 
     #[inline(never)]
     pub(super) fn poll_remote(&mut self) {
-        let Some(remote) = &mut self.remote else { return };
-        if remote.countdown > 0 && remote.showing.is_none() {
-            remote.countdown -= 1;
-        } else {
-            remote.countdown = remote.skips;
-            self.pump(None);
+        if self.remote.as_ref().and_then(|remote| remote.idle_at).is_some_and(|idle_at| idle_at.elapsed() < POLL_GAP) {
+            return;
+        }
+        if !self.pump(None)
+            && let Some(remote) = &mut self.remote
+        {
+            remote.idle_at = (!remote.polls_often).then(Instant::now);
         }
     }
 
     /// Sends what has been batched, and shows the next peer's frames. Says whether any are on show.
     fn pump(&mut self, guess: Option<Peer>) -> bool {
         let Some(remote) = self.remote.as_deref_mut() else { return false };
+        remote.idle_at = None;
         let Remote { net, rings, showing, incoming, blocked, .. } = remote;
         let mut hub = net.hub();
         hub.watch.polls += 1;
