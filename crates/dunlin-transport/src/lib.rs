@@ -5,9 +5,11 @@
 //! releases it.
 
 mod cpu;
+mod net;
 mod os;
 mod shm;
 
+pub use net::{Directory, Landing, Medium, Network};
 pub use shm::{Frame, MAX_PAYLOAD, Node, Sleep, Slot, Transport};
 
 /// A process, as an index into this process's table of peers.
@@ -20,6 +22,9 @@ impl Peer {
         self.0 as usize
     }
 }
+
+/// A rank's pressure is below this.
+const PRESSURES: usize = 4;
 
 /// The fixed part of a frame.
 pub type Header = [u64; 3];

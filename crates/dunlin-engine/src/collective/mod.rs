@@ -18,7 +18,7 @@ use crate::p2p::Recipe;
 use crate::request::Work;
 use crate::{CommId, Engine, Mpi, RequestId, Result, TAG_UB, error};
 use cache::Cache;
-use dunlin_coll::{Collective, Tuning};
+use dunlin_coll::{Collective, Figures, Tuning};
 use dunlin_job::Settings;
 use reduction::Scratch;
 use run::{Finish, Patience, Stall};
@@ -53,8 +53,9 @@ pub(crate) struct Collectives {
 }
 
 impl Collectives {
-    pub fn new(settings: &Settings) -> Result<Self> {
+    pub fn new(settings: &Settings, figures: Figures) -> Result<Self> {
         let mut tuning = Tuning::default();
+        tuning.figures = figures;
         for &collective in Collective::ALL.iter() {
             if let Some(algorithm) = settings.algorithm(collective.name()) {
                 let setting = collective.name().to_uppercase();
