@@ -22,7 +22,7 @@ mod span;
 pub mod topology;
 
 pub use access::{Mpi, Stage, ThreadLevel, enter, finalize, init, job, stage};
-pub use collective::{CollectiveCall, Data, Reduction, Roles, RootArg, UserOp};
+pub use collective::{CollectiveCall, Data, Reduction, Roles, RootArg, Series, UserOp};
 pub use comm::CommId;
 pub use dunlin_coll::Collective;
 pub use dunlin_transport::Peer;

@@ -5,11 +5,13 @@ mod call;
 mod internal;
 mod reduction;
 mod run;
+mod series;
 
 pub use call::{CollectiveCall, Data, Roles, RootArg};
 pub(crate) use internal::allgather_call;
 pub use reduction::{Reduction, UserOp};
 pub(crate) use run::Run;
+pub use series::Series;
 
 use crate::comm::Roster;
 use crate::p2p::Recipe;
@@ -94,10 +96,8 @@ impl Engine {
 
     /// A request for [`Self::start`].
     pub fn collective_init(&mut self, call: CollectiveCall) -> Result<RequestId> {
-        let comm = &mut self.comms[call.roles.comm];
-        call.check_own_block(&comm.roster.team)?;
-        comm.persistent_sequence = (comm.persistent_sequence + 1) % PERSISTENT_TAGS;
-        let tag = (PERSISTENT_TAGS + comm.persistent_sequence) as i32;
+        call.check_own_block(&self.comms[call.roles.comm].roster.team)?;
+        let Series(tag) = self.new_series(call.roles.comm)?;
         self.persist(call.roles.comm, Recipe::Collective(call, tag))
     }
 
