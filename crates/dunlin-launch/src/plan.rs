@@ -34,7 +34,7 @@ impl Plan {
 pub struct App {
     pub program: PathBuf,
     pub folder: Option<PathBuf>,
-    pub(crate) arguments: Vec<OsString>,
+    pub arguments: Vec<OsString>,
     pub(crate) ranks: usize,
     pub(crate) environment: Vec<(OsString, OsString)>,
 }
