@@ -7,6 +7,7 @@ mod abi;
 mod api;
 mod args;
 mod fault;
+pub mod guest;
 mod objects;
 mod os;
 

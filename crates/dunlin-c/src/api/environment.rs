@@ -35,11 +35,15 @@ fn start(required: i32) -> Result<()> {
     std::panic::set_hook(Box::new(|panic| fault::abort(PANIC_CODE, &format!("a fault in Dunlin: {panic}"))));
     let level = THREAD_LEVELS.iter().position(|level| level.0 == required).expect("every level is listed");
     dunlin_engine::init(THREAD_LEVELS[level].1)?;
+    note_start(level);
+    Ok(())
+}
+
+pub fn note_start(level: usize) {
     STARTED.get_or_init(|| (os::thread_id(), level));
     for id in [CommId::WORLD, CommId::SELF] {
         register(id, Handler::FATAL);
     }
-    Ok(())
 }
 
 pub fn init(_argc: Address, _argv: Address) -> Result<()> {
@@ -67,11 +71,13 @@ pub fn finalized() -> Result<bool> {
     Ok(stage() == Stage::Finalized)
 }
 
+/// Libraries clean up in these callbacks, while all of MPI still works.
+pub fn clear_predefined() -> Result<()> {
+    [Comm::SELF, Comm::WORLD].into_iter().try_for_each(|comm| state_of(comm)?.attributes.clear(comm))
+}
+
 pub fn finalize() -> Result<()> {
-    // Libraries clean up in these callbacks, while all of MPI still works.
-    for comm in [Comm::SELF, Comm::WORLD] {
-        state_of(comm)?.attributes.clear(comm)?;
-    }
+    clear_predefined()?;
     // SAFETY: this thread holds no guard, and the C caller's other threads have finished with MPI.
     Ok(unsafe { dunlin_engine::finalize() }?)
 }
