@@ -1,0 +1,58 @@
+//! Sharing the engine with C code in the same program.
+
+use crate::Comm;
+use crate::job::abort;
+use dunlin_c::guest;
+use dunlin_engine::ThreadLevel;
+
+/// Defines MPI's C functions in this program, with MPICH's ABI, so that the C code linked into it uses Dunlin.
+///
+/// Write it once, in the crate that has `main`. The C code is compiled against Dunlin's or MPICH's `mpi.h`, and linked
+/// against no MPI library. Inside [`run`](crate::run) it finds MPI initialized, and must not call `MPI_Init` or
+/// `MPI_Finalize`.
+///
+/// ```ignore (the C library is in examples/rust/c_library)
+/// dunlin::export_mpi!();
+/// ```
+#[macro_export]
+macro_rules! export_mpi {
+    () => {
+        const _: () = {
+            $crate::__private::export_mpich_abi!();
+        };
+    };
+}
+
+impl Comm {
+    /// The communicator as C's `MPI_Comm`, for code that [`export_mpi!`] serves.
+    ///
+    /// The handle is valid until `self` is dropped, and C must not free it. C may use it on the threads where Rust may.
+    /// Errors in C's calls end the job, unless C sets another error handler.
+    ///
+    /// ```
+    /// # dunlin::run(|world| {
+    /// const MPI_COMM_WORLD: std::ffi::c_int = 0x4400_0000;
+    /// assert_eq!(world.to_raw(), MPI_COMM_WORLD);
+    /// # Ok(()) });
+    /// ```
+    pub fn to_raw(&self) -> std::ffi::c_int {
+        // SAFETY: the communicator's permit shows that this thread may use the engine, and it is not inside it.
+        unsafe { guest::lend(self.id) }
+    }
+}
+
+pub fn start(threads: ThreadLevel) {
+    guest::started(threads);
+}
+
+/// Runs the callbacks of the attributes that C has put on a communicator.
+pub fn withdraw(comm: &Comm) {
+    // SAFETY: as in `to_raw`.
+    unsafe { guest::withdraw(comm.id) }.unwrap_or_else(|cause| abort(1, &cause));
+}
+
+/// Lets C libraries clean up, as `MPI_Finalize` does.
+pub fn finish(_world: &Comm) {
+    // SAFETY: as in `to_raw`.
+    unsafe { guest::finishing() }.unwrap_or_else(|cause| abort(1, &cause));
+}
