@@ -4,6 +4,7 @@ use crate::access::Waiters;
 use crate::collective::Collectives;
 use crate::comm::{Comm, Comms};
 use crate::group::Group;
+use crate::home::Home;
 use crate::matching::{Posted, Queue};
 use crate::p2p::{AttachedBuffer, Messages};
 use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
@@ -26,6 +27,8 @@ pub struct Engine {
     pub(crate) backlog: Vec<Peer>,
     /// Peers from whom bulk data is due that this rank could fetch itself.
     pub(crate) fetchable: Vec<Peer>,
+    /// The sender of a probed message that is still in its ring. It is read first, so that it keeps its turn.
+    pub(crate) probed: Option<Peer>,
     /// The label of the operations being started.
     pub(crate) label: Label,
     pub(crate) labels: Labels,
@@ -36,7 +39,10 @@ pub struct Engine {
     pub(crate) messages: Messages,
     pub(crate) attached: Option<AttachedBuffer>,
     pub(crate) waiters: Waiters,
+    pub(crate) home: Home,
     pub(crate) fruitless_polls: u32,
+    /// Receives that have looked at one ring only, modulo 256.
+    pub(crate) shortcuts: u8,
     pub(crate) crowded: bool,
     pub(crate) cross_memory: bool,
     pub(crate) job: &'static Job,
@@ -57,6 +63,7 @@ impl Engine {
             events: 0,
             backlog: Vec::new(),
             fetchable: Vec::new(),
+            probed: None,
             label: Label::NONE,
             labels: Labels::default(),
             holdings: Holdings::new(settings.eager_budget),
@@ -65,7 +72,9 @@ impl Engine {
             messages: Messages::new(),
             attached: None,
             waiters: Waiters::default(),
+            home: Home::new(me.index(), job.size() as usize),
             fruitless_polls: 0,
+            shortcuts: 0,
             crowded,
             cross_memory: settings.cross_memory,
             job,
