@@ -6,7 +6,7 @@ fn main() {
         let (rank, size) = (world.rank(), world.size());
         let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
         if rank == 0 {
-            let mut token = 0;
+            let mut token: usize = 0;
             world.send_recv(&0_usize, next, &mut token, previous)?;
             println!("the token came back as {token}");
         } else {

@@ -41,7 +41,7 @@ impl<T> Ragged<T> {
     /// ```
     /// let blocks = dunlin::Ragged::new(vec![1, 2, 3], [1, 0, 2])?;
     /// assert_eq!(blocks[2], [2, 3]);
-    /// # dunlin::Result::Ok(())
+    /// # Ok::<(), dunlin::Error>(())
     /// ```
     pub fn new(items: Vec<T>, counts: impl IntoIterator<Item = usize>) -> Result<Self> {
         let len = items.len();

@@ -47,7 +47,7 @@ impl<'a, T: Message, const N: usize> Strided<&'a [T], N> {
     /// let matrix = [0.0; 4 * 5];
     /// let column_2 = dunlin::Strided::new(&matrix[2..], [4], [5])?;
     /// assert!(dunlin::Strided::new(&matrix[2..], [5], [5]).is_err());
-    /// # dunlin::Result::Ok(())
+    /// # Ok::<(), dunlin::Error>(())
     /// ```
     pub fn new(items: &'a [T], shape: [usize; N], strides: [usize; N]) -> Result<Self> {
         Self::within(items.as_ptr().cast_mut(), items.len(), shape, strides).during("Strided::new")
@@ -108,7 +108,7 @@ impl<T: Message, S: Deref<Target = [T]>, const N: usize> Strided<S, N> {
     /// ```
     /// let matrix = dunlin::Strided::new(&[0.0; 4 * 5], [4, 5], [5, 1])?;
     /// assert_eq!(matrix.slice([1..3, 4..5])?.shape(), [2, 1]);
-    /// # dunlin::Result::Ok(())
+    /// # Ok::<(), dunlin::Error>(())
     /// ```
     pub fn slice(self, ranges: [Range<usize>; N]) -> Result<Self> {
         let mut axes = ranges.into_iter().enumerate();
