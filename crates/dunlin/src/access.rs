@@ -36,14 +36,38 @@ impl Permit {
         let label = T::label();
         self.enter(
             #[inline(always)]
-            |mpi| {
-                mpi.labelled(label, T::LAYOUT.name());
-                let result = work(mpi);
-                mpi.labelled(Label::NONE, "");
-                result
-            },
+            |mpi| marked::<T, _>(mpi, label, work),
         )
     }
+
+    /// Like [`Self::enter`], for the engine's short ways. They do nothing unless all is well, and say so with `None`.
+    #[inline(always)]
+    pub(crate) fn attempt<U>(self, work: impl FnOnce(&mut Mpi) -> Option<U>) -> Option<U> {
+        // SAFETY: as in `enter`.
+        let mut mpi = unsafe { dunlin_engine::try_enter() }?;
+        never_unwinding(
+            #[inline(always)]
+            || work(&mut mpi),
+        )
+    }
+
+    /// Like [`Self::attempt`], for operations on items of `T`. It refuses those that would need a check on arrival.
+    #[inline(always)]
+    pub(crate) fn attempt_as<T: Message, U>(self, work: impl FnOnce(&mut Mpi) -> Option<U>) -> Option<U> {
+        let label = (!T::LAYOUT.checked).then(T::label)?;
+        self.attempt(
+            #[inline(always)]
+            |mpi| marked::<T, _>(mpi, label, work),
+        )
+    }
+}
+
+#[inline(always)]
+fn marked<T: Message, U>(mpi: &mut Mpi, label: Label, work: impl FnOnce(&mut Mpi) -> U) -> U {
+    mpi.labelled(label, T::LAYOUT.name());
+    let result = work(mpi);
+    mpi.labelled(Label::NONE, "");
+    result
 }
 
 /// Ends the job if `work` unwinds, which would free memory that the engine still uses. The panic hook normally ends it

@@ -134,7 +134,18 @@ impl Tag {
     }
 }
 
+/// The short way of `lower`, which makes no error.
+#[inline(always)]
+fn try_narrow(value: usize) -> Option<i32> {
+    value.try_into().ok()
+}
+
 impl Destination {
+    #[inline(always)]
+    pub(crate) fn try_lower(self) -> Option<(Party, engine::Tag)> {
+        Some((Party::Rank(try_narrow(self.rank?)?), engine::Tag::Is(try_narrow(self.tag.0 as usize)?)))
+    }
+
     #[inline(always)]
     pub(crate) fn lower(self) -> Inner<(Party, engine::Tag)> {
         Ok((party("destination", self.rank)?, self.tag.lower()?))
@@ -142,6 +153,12 @@ impl Destination {
 }
 
 impl Source {
+    #[inline(always)]
+    pub(crate) fn try_lower(self) -> Option<(Party, engine::Tag)> {
+        let party = self.rank.map_or(Some(Party::Any), |rank| try_narrow(rank?).map(Party::Rank))?;
+        Some((party, self.tag.map_or(Some(engine::Tag::Any), |tag| try_narrow(tag.0 as usize).map(engine::Tag::Is))?))
+    }
+
     #[inline(always)]
     pub(crate) fn lower(self) -> Inner<(Party, engine::Tag)> {
         let party = self.rank.map_or(Ok(Party::Any), |rank| party("source", rank))?;

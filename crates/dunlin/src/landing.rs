@@ -72,32 +72,43 @@ impl Landing {
     /// The operation is over, and its buffers have not been given back.
     #[inline(always)]
     pub unsafe fn finish(self, kind: &Kind, outcome: Inner<engine::Status>) -> Inner<Status> {
-        let (item, outcome) = (kind.item, outcome.and_then(|mut status| status.error.take().map_or(Ok(status), Err)));
-        let mut valid = true;
-        if let Some(regions) = self.0 {
-            let written = outcome.as_ref().ok().filter(|_| kind.role != Role::Collective);
-            for region in *regions {
-                // SAFETY: the caller's promise, and the regions held values before the operation.
-                valid &= unsafe { mend(&region, written.map_or(usize::MAX, |status| status.bytes), item) };
-            }
+        match self.0 {
+            None => conclude(kind, outcome?),
+            // SAFETY: the caller's promise.
+            Some(regions) => unsafe { mend_and_conclude(&regions, kind, outcome) },
         }
-        let status = outcome?;
-        if matches!(kind.role, Role::Receive | Role::Exchange) && !status.bytes.is_multiple_of(item.packed) {
-            return Err(not_whole(status.bytes, item));
-        }
-        if !valid {
-            return Err(invalid(item));
-        }
-        if matches!(kind.role, Role::Send | Role::Collective) {
-            return Ok(Status::default());
-        }
-        let (source, tag) = sender(&status);
-        Ok(Status { source, tag, count: status.bytes / item.packed, cancelled: status.cancelled })
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+}
+
+#[inline(never)]
+unsafe fn mend_and_conclude(regions: &[Region], kind: &Kind, outcome: Inner<engine::Status>) -> Inner<Status> {
+    let message = outcome.as_ref().ok().filter(|status| status.error.is_none() && kind.role != Role::Collective);
+    let written = message.map_or(usize::MAX, |status| status.bytes);
+    // SAFETY: as in `finish`, and the regions held values before the operation.
+    let valid = regions.iter().fold(true, |valid, region| valid & unsafe { mend(region, written, kind.item) });
+    conclude(kind, outcome?).and_then(|status| if valid { Ok(status) } else { Err(invalid(kind.item)) })
+}
+
+/// The result of an operation whose items need no check.
+#[inline(always)]
+pub fn conclude(kind: &Kind, status: engine::Status) -> Inner<Status> {
+    let (source, tag) = sender(&status);
+    let engine::Status { bytes, cancelled, error, .. } = status;
+    match (error, kind.role) {
+        (Some(error), _) => Err(error),
+        (None, Role::Send | Role::Collective) => Ok(Status::default()),
+        _ if !bytes.is_multiple_of(kind.item.packed) => Err(not_whole(bytes, kind.item)),
+        _ => Ok(Status { source, tag, count: bytes / kind.item.packed, cancelled }),
     }
 }
 
 #[cold]
-pub fn not_whole(bytes: usize, item: &Layout) -> engine::Error {
+fn not_whole(bytes: usize, item: &Layout) -> engine::Error {
     let (name, size) = (item.name(), item.packed);
     error!(Type, "the message has {bytes} bytes, which are not whole items of {name} of {size} bytes each")
 }

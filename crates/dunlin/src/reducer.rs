@@ -43,6 +43,13 @@ pub unsafe trait Reducer<T>: Copy {
     /// The result is not used once anything that `self` borrows is gone.
     #[doc(hidden)]
     unsafe fn reduction(self) -> Inner<Reduction>;
+
+    /// A built-in operation's loop.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn kernel(self) -> Option<Kernel> {
+        None
+    }
 }
 
 /// The integers (but not `u128`), `f32` and `f64`, and arrays of them, which are reduced element by element.
@@ -101,7 +108,13 @@ macro_rules! built_in {
         unsafe impl<$($T: $bound),*> Reducer<$item> for $name {
             #[inline(always)]
             unsafe fn reduction(self) -> Inner<Reduction> {
-                $kernel.map(Reduction::Predefined).ok_or_else(|| undefined::<$item>(stringify!($name)))
+                let kernel = Reducer::<$item>::kernel(self);
+                kernel.map(Reduction::Predefined).ok_or_else(|| undefined::<$item>(stringify!($name)))
+            }
+
+            #[inline(always)]
+            fn kernel(self) -> Option<Kernel> {
+                $kernel
             }
         }
     )*};

@@ -39,6 +39,13 @@ pub fn of_view<T: Message>(start: *const T, axes: &[Axis]) -> Inner<Region> {
     }
 }
 
+/// The address and length of a region that has no gaps.
+#[inline(always)]
+pub fn plain(region: Inner<Region>) -> Option<(*mut u8, usize)> {
+    let region = region.ok()?;
+    Some((region.as_contiguous()?, region.len()))
+}
+
 /// Makes the items in the first `bytes` of a region valid, and says whether they already were.
 ///
 /// # Safety

@@ -4,8 +4,8 @@ use super::{Context, Form};
 use crate::buffer::Regions;
 use crate::buffer::region::{Region, packed};
 use crate::error::Inner;
-use crate::{Comm, Message, Root};
-use dunlin_engine::{Collective, CollectiveCall, Data, Engine, PlainCall, Reduction, RootArg, error};
+use crate::{Message, Root};
+use dunlin_engine::{Collective, CollectiveCall, Data, Reduction, error};
 use std::slice;
 
 /// The memory that a collective reads, or that it writes.
@@ -68,77 +68,17 @@ pub unsafe fn perform<T: Message, F: Form>(
 ) -> Inner<F::Done> {
     let (root, unit) = (Root::lower(arguments.root)?, packed::<T>());
     landing.watch(T::LAYOUT, arguments.receive.regions());
-    comm.permit.enter_as::<T, _>(
-        #[inline(always)]
-        |mpi| {
-            // SAFETY: the caller's promise. A plain call has a length only for a side that is whole blocks of it.
-            unsafe {
-                if series.is_none()
-                    && let Some(call) = arguments.plain(comm, root, unit)
-                    && let Some(done) = F::plain_collective(mpi, call)
-                {
-                    return done;
-                }
-                let call = arguments.general(mpi, comm, root, unit)?;
-                F::collective(mpi, call, series)
-            }
-        },
-    )
-}
-
-impl<S: Side, R: Side> Arguments<S, R> {
-    #[inline(always)]
-    fn is_in_place(&self) -> bool {
-        self.send.is_none() && self.collective != Collective::Bcast
-    }
-
-    /// The engine's short way, for contiguous buffers and built-in reducers.
-    #[inline(always)]
-    fn plain(&self, comm: &Comm, root: RootArg, unit: usize) -> Option<PlainCall> {
-        use Collective::*;
-        let kernel = match self.reduction {
-            Some(Reduction::User(_)) => return None,
-            Some(Reduction::Predefined(kernel)) => Some(kernel),
-            None => None,
-        };
-        let blocks = match self.collective {
-            Bcast | Reduce | Allreduce | Scan | Exscan => [1, 1],
-            Gather | Allgather => [1, comm.peers()],
-            Scatter => [comm.peers(), 1],
-            Alltoall => [comm.peers(); 2],
-            ReduceScatterBlock => [comm.size(), 1],
-            NeighborAllgather => [1, comm.degrees().0],
-            NeighborAlltoall => [comm.degrees().1, comm.degrees().0],
-            _ => return None,
-        };
-        let mut receive = plain_side(&self.receive, blocks[1], unit)?;
-        let mut send = (std::ptr::null_mut(), None);
-        if let Some(side) = &self.send {
-            send = plain_side(side, blocks[0], unit)?;
-            receive.1 = receive.1.filter(|_| kernel.is_none() || receive.1 == send.1);
-        }
-        let (send, in_place) = ((send.0.cast_const(), send.1), self.is_in_place());
-        Some(PlainCall { comm: comm.id, collective: self.collective, root, in_place, send, receive, kernel })
-    }
-
-    #[inline(never)]
-    fn general(self, engine: &Engine, comm: &Comm, root: RootArg, unit: usize) -> Inner<CollectiveCall> {
-        let roles = engine.roles(comm.id, self.collective, root, self.is_in_place())?;
-        let Self { send, receive, reduction, .. } = self;
+    let Arguments { collective, send, receive, reduction, .. } = arguments;
+    comm.permit.enter_as::<T, _>(|mpi| {
+        let roles = mpi.roles(comm.id, collective, root, send.is_none() && collective != Collective::Bcast)?;
         if let (Some(_), Some(send), Some(blocks), Some(_)) = (&reduction, &send, roles.send, roles.receive) {
             check_reduced(send.regions()[0].len() / unit, blocks, receive.regions()[0].len() / unit)?;
         }
         let send = send.map_or(Ok(Data::default()), |send| send.cut(roles.send, unit, "to send"))?;
-        Ok(CollectiveCall { roles, send, receive: receive.cut(roles.receive, unit, "to receive")?, reduction })
-    }
-}
-
-/// The address, and the bytes of one block if the items can be cut evenly.
-#[inline(always)]
-fn plain_side(side: &impl Side, blocks: usize, unit: usize) -> Option<(*mut u8, Option<usize>)> {
-    let region = side.regions().first()?;
-    let items = region.len() / unit;
-    Some((region.as_contiguous()?, (items.checked_rem(blocks) == Some(0)).then(|| items / blocks * unit)))
+        let receive = receive.cut(roles.receive, unit, "to receive")?;
+        // SAFETY: the caller's promise, and the sides have been checked against the roles.
+        unsafe { F::collective(mpi, CollectiveCall { roles, send, receive, reduction }, series) }
+    })
 }
 
 /// The engine takes a reduction's length from the longer buffer.
@@ -184,6 +124,22 @@ macro_rules! collectives {
             $Type { buffers: ($($send,)? $receive), $($reducer,)? $($root: $root.into(),)? }
         }
 
+        #[allow(unused_parens, reason = "one buffer is not a tuple")]
+        impl<$($S,)? R $(, $F)?> $Type<$($S,)? R $(, $F)?>
+        where
+            $($S: $Send<Item = R::Item>,)? R: $Receive, $($F: Reducer<R::Item>)?
+        {
+            #[inline(always)]
+            fn plain(&mut self, comm: &Comm) -> Option<PlainCall> {
+                let ($($send,)? $receive) = &mut self.buffers;
+                let blocks = plain::blocks(Collective::$collective, comm)?;
+                let send = given_or!($(Some(plain::side::<R::Item>($S::source($send), blocks[0])?),)? None);
+                let receive = plain::side::<R::Item>(R::target($receive), blocks[1])?;
+                let kernel = given_or!($(Some(self.$reducer.kernel()?),)? None);
+                plain::call(comm, Collective::$collective, (send, receive), given_or!($(Some(self.$root),)? None), kernel)
+            }
+        }
+
         // SAFETY: it writes only its last operand, which the landing watches.
         #[allow(unused_parens, reason = "one buffer is not a tuple")]
         unsafe impl<$($S,)? R $(, $F)?> Operation for $Type<$($S,)? R $(, $F)?>
@@ -192,6 +148,7 @@ macro_rules! collectives {
         {
             holds!(($($S,)? R));
             const KIND: &'static Kind = &Kind { name: stringify!($name), item: R::Item::LAYOUT, role: Role::Collective };
+            plain::short_ways!(attempt_as::<R::Item, _>);
 
             #[inline(always)]
             unsafe fn perform<How: Form>(&mut self, context: Context<'_>) -> Inner<How::Done> {

@@ -2,11 +2,11 @@
 
 use super::collective::{Arguments, IN_PLACE, collectives, given_or, perform};
 use super::p2p::holds;
-use super::{Context, Form, Operand, OperandMut, Operation};
+use super::{Context, Form, Operand, OperandMut, Operation, plain};
 use crate::error::Inner;
 use crate::landing::{Kind, Role};
-use crate::{Blocks, BlocksMut, Message, Root, Status};
-use dunlin_engine::{Collective, CollectiveCall, Data, PlainCall, RootArg};
+use crate::{Blocks, BlocksMut, Comm, Message, Root, Status};
+use dunlin_engine::{Collective, CollectiveCall, Data, PlainCall, RequestId, RootArg};
 
 /// The operation that [`barrier`] makes.
 #[derive(Debug)]
@@ -33,22 +33,22 @@ unsafe impl Operation for Barrier {
     holds!(());
     const KIND: &'static Kind = &Kind { name: "barrier", item: u8::LAYOUT, role: Role::Collective };
 
-    #[inline(always)]
+    plain::short_ways!(attempt);
+
     unsafe fn perform<F: Form>(&mut self, Context { comm, series, .. }: Context<'_>) -> Inner<F::Done> {
-        comm.permit.enter(
-            #[inline(always)]
-            |mpi| {
-                // SAFETY: it has no buffers.
-                let plain = || unsafe { F::plain_collective(mpi, PlainCall::new(comm.id, Collective::Barrier)) };
-                if let Some(done) = series.is_none().then(plain).flatten() {
-                    return done;
-                }
-                let roles = mpi.roles(comm.id, Collective::Barrier, RootArg::None, false)?;
-                let call = CollectiveCall { roles, send: Data::default(), receive: Data::default(), reduction: None };
-                // SAFETY: it has no buffers.
-                unsafe { F::collective(mpi, call, series) }
-            },
-        )
+        comm.permit.enter(|mpi| {
+            let roles = mpi.roles(comm.id, Collective::Barrier, RootArg::None, false)?;
+            let call = CollectiveCall { roles, send: Data::default(), receive: Data::default(), reduction: None };
+            // SAFETY: it has no buffers.
+            unsafe { F::collective(mpi, call, series) }
+        })
+    }
+}
+
+impl Barrier {
+    #[inline(always)]
+    fn plain(&self, comm: &Comm) -> Option<PlainCall> {
+        Some(PlainCall::new(comm.id, Collective::Barrier))
     }
 }
 

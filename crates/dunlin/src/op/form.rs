@@ -6,7 +6,7 @@ use crate::error::Inner;
 use crate::landing::Landing;
 use crate::request::Pending;
 use crate::{Comm, Status};
-use dunlin_engine::{self as engine, CollectiveCall, CommId, Mode, Mpi, Party, PlainCall, RequestId, Series, Tag};
+use dunlin_engine::{self as engine, CollectiveCall, CommId, Mode, Mpi, Party, RequestId, Series, Tag};
 
 pub struct Context<'a> {
     pub comm: &'a Comm,
@@ -34,9 +34,6 @@ pub trait Form {
     ) -> Inner<Self::Done>;
 
     unsafe fn collective(mpi: &mut Mpi, call: CollectiveCall, series: Option<Series>) -> Inner<Self::Done>;
-
-    /// `None` means that nothing has happened, and that `collective` has to do it.
-    unsafe fn plain_collective(mpi: &mut Mpi, call: PlainCall) -> Option<Inner<Self::Done>>;
 }
 
 struct Blocking;
@@ -76,12 +73,6 @@ impl Form for Blocking {
                 Some(series) => mpi.start_series(series, call).and_then(|id| mpi.wait(id)),
             }
         }
-    }
-
-    #[inline(always)]
-    unsafe fn plain_collective(mpi: &mut Mpi, call: PlainCall) -> Option<Inner<Self::Done>> {
-        // SAFETY: the caller's promise.
-        Some(unsafe { mpi.try_collective(call) }?.map(|()| engine::Status::EMPTY))
     }
 }
 
@@ -123,17 +114,16 @@ impl Form for Nonblocking {
             }
         }
     }
-
-    #[inline(always)]
-    unsafe fn plain_collective(mpi: &mut Mpi, call: PlainCall) -> Option<Inner<RequestId>> {
-        // SAFETY: the caller's promise.
-        unsafe { mpi.try_icollective(call) }.map(Ok)
-    }
 }
 
 /// Runs an operation to its end.
 #[inline(always)]
 pub fn complete<O: Operation>(comm: &Comm, operation: &mut O) -> Inner<Status> {
+    operation.try_complete(comm).unwrap_or_else(|| complete_in_full(comm, operation))
+}
+
+#[inline(never)]
+pub fn complete_in_full<O: Operation>(comm: &Comm, operation: &mut O) -> Inner<Status> {
     let mut landing = Landing::default();
     // SAFETY: the operation is borrowed throughout, and is over when `perform` returns.
     unsafe {

@@ -35,6 +35,7 @@ mod form;
 mod operand;
 mod p2p;
 mod persistent;
+mod plain;
 mod reductions;
 
 pub use collectives::*;
@@ -47,6 +48,7 @@ pub use reductions::*;
 use crate::error::{During, Inner};
 use crate::landing::Kind;
 use crate::{Comm, Result, Status};
+use dunlin_engine::RequestId;
 
 /// Something that a communicator can do. This module's functions make them.
 ///
@@ -72,6 +74,23 @@ pub unsafe trait Operation: Sized {
     #[doc(hidden)]
     unsafe fn perform<F: Form>(&mut self, context: Context<'_>) -> Inner<F::Done>;
 
+    /// The short way to run it, which keeps all in registers. `None` means that nothing has happened.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn try_complete(&mut self, _: &Comm) -> Option<Inner<Status>> {
+        None
+    }
+
+    /// The short way to start it, for items that need no landing.
+    ///
+    /// # Safety
+    /// As for `perform`.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn try_begin(&mut self, _: &Comm) -> Option<RequestId> {
+        None
+    }
+
     #[doc(hidden)]
     fn into_output(self, status: Status) -> Self::Output;
 }
@@ -89,7 +108,15 @@ impl Comm {
     /// ```
     #[inline]
     pub fn call<O: Operation>(&self, mut operation: O) -> Result<O::Output> {
-        let status = complete(self, &mut operation).during(O::KIND.name)?;
+        match operation.try_complete(self) {
+            Some(status) => Ok(operation.into_output(status.during(O::KIND.name)?)),
+            None => self.call_in_full(operation),
+        }
+    }
+
+    #[inline(never)]
+    fn call_in_full<O: Operation>(&self, mut operation: O) -> Result<O::Output> {
+        let status = form::complete_in_full(self, &mut operation).during(O::KIND.name)?;
         Ok(operation.into_output(status))
     }
 }

@@ -1,11 +1,11 @@
 //! Point-to-point operations.
 
 use super::{Context, Form, Operand, OperandMut, Operation};
-use crate::buffer::region::Region;
+use crate::buffer::region::{Region, plain};
 use crate::error::Inner;
-use crate::landing::{Kind, Role};
-use crate::{Destination, Message, Source, Status};
-use dunlin_engine::{self as engine, Mpi};
+use crate::landing::{Kind, Role, conclude};
+use crate::{Comm, Destination, Message, Source, Status};
+use dunlin_engine::{self as engine, Mpi, RequestId};
 use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -117,6 +117,24 @@ unsafe impl<S: Operand> Operation for Send<S> {
     const KIND: &'static Kind = &Kind { name: "send", item: S::Item::LAYOUT, role: Role::Send };
 
     #[inline(always)]
+    fn try_complete(&mut self, comm: &Comm) -> Option<Inner<Status>> {
+        // SAFETY: a send that takes the short way is over at once.
+        unsafe { self.try_begin(comm) }.map(|_| Ok(Status::default()))
+    }
+
+    #[inline(always)]
+    unsafe fn try_begin(&mut self, comm: &Comm) -> Option<RequestId> {
+        let (to, tag) = self.to.try_lower().filter(|_| self.mode == Mode::Standard)?;
+        let (start, len) = plain(self.buffers.source())?;
+        // SAFETY: the operand is borrowed throughout.
+        comm.permit.attempt_as::<S::Item, _>(
+            #[inline(always)]
+            |mpi| unsafe { mpi.try_send(comm.id, start, len, to, tag) },
+        )?;
+        Some(RequestId::SENT)
+    }
+
+    #[inline(always)]
     unsafe fn perform<F: Form>(&mut self, Context { comm, .. }: Context<'_>) -> Inner<F::Done> {
         let (data, to) = (self.buffers.source()?, self.to.lower()?);
         comm.permit.enter_as::<S::Item, _>(
@@ -158,6 +176,28 @@ pub fn recv<R: OperandMut>(buffer: R, from: impl Into<Source>) -> Recv<R> {
 unsafe impl<R: OperandMut> Operation for Recv<R> {
     holds!(R, Status);
     const KIND: &'static Kind = &Kind { name: "recv", item: R::Item::LAYOUT, role: Role::Receive };
+
+    #[inline(always)]
+    fn try_complete(&mut self, comm: &Comm) -> Option<Inner<Status>> {
+        let ((from, tag), (start, len)) = (self.from.try_lower()?, plain(self.buffers.target())?);
+        comm.permit.attempt_as::<R::Item, _>(
+            #[inline(always)]
+            |mpi| {
+                // SAFETY: the operand is borrowed throughout.
+                Some(conclude(Self::KIND, unsafe { mpi.try_recv(comm.id, start, len, from, tag) }?))
+            },
+        )
+    }
+
+    #[inline(always)]
+    unsafe fn try_begin(&mut self, comm: &Comm) -> Option<RequestId> {
+        let ((from, tag), (start, len)) = (self.from.try_lower()?, plain(self.buffers.target())?);
+        // SAFETY: the caller keeps the operand.
+        comm.permit.attempt_as::<R::Item, _>(
+            #[inline(always)]
+            |mpi| unsafe { mpi.try_irecv(comm.id, start, len, from, tag) },
+        )
+    }
 
     #[inline(always)]
     unsafe fn perform<F: Form>(&mut self, Context { comm, landing, .. }: Context<'_>) -> Inner<F::Done> {
@@ -204,6 +244,26 @@ pub fn send_recv<S: Operand, R: OperandMut<Item = S::Item>>(
 unsafe impl<S: Operand, R: OperandMut<Item = S::Item>> Operation for SendRecv<S, R> {
     holds!((S, R), Status);
     const KIND: &'static Kind = &Kind { name: "send_recv", item: R::Item::LAYOUT, role: Role::Exchange };
+
+    #[inline(always)]
+    fn try_complete(&mut self, comm: &Comm) -> Option<Inner<Status>> {
+        let (to, from) = (self.route.0.try_lower()?, self.route.1.try_lower()?);
+        let (data, room) = (plain(self.buffers.0.source())?, plain(self.buffers.1.target())?);
+        // Once the message has left, the receive must not fail to start.
+        if matches!(from.0, engine::Party::Rank(rank) if rank as usize >= comm.peers()) {
+            return None;
+        }
+        // SAFETY: the operands are borrowed throughout.
+        comm.permit.attempt_as::<R::Item, _>(
+            #[inline(always)]
+            |mpi| unsafe {
+                mpi.try_send(comm.id, data.0, data.1, to.0, to.1)?;
+                let status =
+                    mpi.try_recv(comm.id, room.0, room.1, from.0, from.1).expect("the source has been checked");
+                Some(conclude(Self::KIND, status))
+            },
+        )
+    }
 
     #[inline(always)]
     unsafe fn perform<F: Form>(&mut self, context: Context<'_>) -> Inner<F::Done> {

@@ -4,7 +4,7 @@ use super::{Context, Form, Operation};
 use crate::error::{During, Inner};
 use crate::landing::{Kind, Role};
 use crate::{Comm, Result, Status};
-use dunlin_engine::{CommId, Series, error};
+use dunlin_engine::{CommId, RequestId, Series, error};
 
 /// An operation that can be called or started again and again, on the communicator that [prepared](Comm::prepare) it.
 ///
@@ -40,6 +40,14 @@ impl Comm {
     }
 }
 
+impl<O> Persistent<O> {
+    /// The operation, if it runs on `comm` as if it were not persistent.
+    #[inline(always)]
+    fn without_series(&mut self, comm: &Comm) -> Option<&mut O> {
+        (self.series.is_none() && self.comm == comm.id).then_some(&mut self.operation)
+    }
+}
+
 macro_rules! repeatable {
     ($($holder:ty),*) => {$(
         // SAFETY: it does what the operation that it holds does.
@@ -63,6 +71,17 @@ macro_rules! repeatable {
                 }
                 // SAFETY: the caller's promise.
                 unsafe { self.operation.perform::<F>(Context { series: self.series, ..context }) }
+            }
+
+            #[inline(always)]
+            fn try_complete(&mut self, comm: &Comm) -> Option<Inner<Status>> {
+                self.without_series(comm)?.try_complete(comm)
+            }
+
+            #[inline(always)]
+            unsafe fn try_begin(&mut self, comm: &Comm) -> Option<RequestId> {
+                // SAFETY: the caller's promise.
+                unsafe { self.without_series(comm)?.try_begin(comm) }
             }
 
             #[inline(always)]

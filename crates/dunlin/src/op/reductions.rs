@@ -2,12 +2,12 @@
 
 use super::collective::{Arguments, IN_PLACE, collectives, given_or, perform};
 use super::p2p::holds;
-use super::{Context, Form, Operand, OperandMut, Operation};
+use super::{Context, Form, Operand, OperandMut, Operation, plain};
 use crate::buffer::region::{Region, packed};
 use crate::error::Inner;
 use crate::landing::{Kind, Role};
 use crate::{Comm, Message, Reducer, Root, Status};
-use dunlin_engine::{Collective, CollectiveCall, Data, RootArg, error};
+use dunlin_engine::{Collective, CollectiveCall, Data, PlainCall, RequestId, RootArg, error};
 
 collectives! {
     /// Combines all ranks' buffers, item by item, and gives the root the result.

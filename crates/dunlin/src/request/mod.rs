@@ -9,6 +9,7 @@ pub use scope::Scope;
 
 use crate::access::Permit;
 use crate::error::During;
+use crate::landing::Landing;
 use crate::op::{self, Operation, Recv};
 use crate::{Comm, Result, Status};
 use dunlin_engine::{Engine, RequestId, RequestState};
@@ -48,7 +49,7 @@ impl Comm {
     /// assert_eq!(request.wait()?, [2.0, 4.0]);
     /// # Ok(()) });
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn start<O: Operation + 'static>(&self, operation: O) -> Result<Request<'static, O>> {
         // SAFETY: the operation borrows nothing that can go away, and a forgotten request leaks it.
         unsafe { Request::start(self, operation, Place::Here) }
@@ -61,17 +62,39 @@ impl<'scope, O: Operation> Request<'scope, O> {
     #[inline(always)]
     unsafe fn start(comm: &Comm, operation: O, place: impl FnOnce(Pending) -> Place<'scope>) -> Result<Self> {
         let mut operation = Held::new(operation);
-        // SAFETY: the request holds the operation untouched. One that failed to start is not under way.
-        match unsafe { op::begin(comm, operation.get()) }.during(O::KIND.name) {
-            Ok(pending) => {
-                Ok(Self { operation, id: pending.id, place: ManuallyDrop::new(place(pending)), permit: comm.permit })
+        // SAFETY: the request holds the operation untouched.
+        unsafe {
+            match operation.get().try_begin(comm) {
+                Some(id) => {
+                    Ok(Self::new(comm, operation, Pending { id, kind: O::KIND, landing: Landing::default() }, place))
+                }
+                None => Self::start_in_full(comm, operation, place),
             }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn start_in_full(
+        comm: &Comm,
+        mut operation: Held<O>,
+        place: impl FnOnce(Pending) -> Place<'scope>,
+    ) -> Result<Self> {
+        // SAFETY: as in `start`.
+        match unsafe { op::begin(comm, operation.get()) }.during(O::KIND.name) {
+            Ok(pending) => Ok(Self::new(comm, operation, pending, place)),
             Err(error) => {
-                // SAFETY: as above.
+                // SAFETY: an operation that failed to start is not under way.
                 drop(unsafe { operation.take() });
                 Err(error)
             }
         }
+    }
+
+    #[inline(always)]
+    fn new(comm: &Comm, operation: Held<O>, pending: Pending, place: impl FnOnce(Pending) -> Place<'scope>) -> Self {
+        let id = pending.id;
+        let place = if id == RequestId::SENT { Place::Sent } else { place(pending) };
+        Self { operation, id, place: ManuallyDrop::new(place), permit: comm.permit }
     }
 
     /// Waits until the operation is done, and gives back its buffers. All other operations move on meanwhile, so
@@ -158,7 +181,7 @@ impl<R> Request<'_, Recv<R>> {
 }
 
 impl<O> Drop for Request<'_, O> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: both fields are taken only here. An operation that is under way goes to whoever will wait for it.
         unsafe {

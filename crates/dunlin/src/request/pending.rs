@@ -4,7 +4,7 @@ use crate::Status;
 use crate::access::Permit;
 use crate::error::Inner;
 use crate::job::abort;
-use crate::landing::{Kind, Landing, Role};
+use crate::landing::{Kind, Landing, Role, conclude};
 use dunlin_engine::RequestId;
 use std::mem::MaybeUninit;
 
@@ -21,12 +21,25 @@ impl Pending {
     /// The buffers have been neither used nor dropped since the operation started.
     #[inline(always)]
     pub unsafe fn wait(self, permit: Permit) -> Inner<Status> {
-        let status = permit
-            .enter(
+        let Self { id, kind, landing } = self;
+        if landing.is_empty() {
+            // It has nothing to drop, and the compiler then keeps it off the stack.
+            std::mem::forget(landing);
+            let done = permit.attempt(
                 #[inline(always)]
-                |mpi| mpi.wait(self.id),
-            )
-            .unwrap_or_else(|cause| lost(cause));
+                |mpi| Some(conclude(kind, mpi.try_wait(id)?)),
+            );
+            // SAFETY: the caller's promise.
+            return done
+                .unwrap_or_else(|| unsafe { Self { id, kind, landing: Landing::default() }.wait_in_full(permit) });
+        }
+        // SAFETY: the caller's promise.
+        unsafe { Self { id, kind, landing }.wait_in_full(permit) }
+    }
+
+    #[inline(never)]
+    unsafe fn wait_in_full(self, permit: Permit) -> Inner<Status> {
+        let status = permit.enter(|mpi| mpi.wait(self.id)).unwrap_or_else(|cause| lost(cause));
         // SAFETY: the caller's promise, and the operation is over.
         unsafe { self.landing.finish(self.kind, Ok(status)) }
     }

@@ -6,7 +6,6 @@ use crate::access::never_unwinding;
 use crate::error::{During, Error};
 use crate::op::Operation;
 use crate::{Comm, Result};
-use dunlin_engine::RequestId;
 use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::fmt;
@@ -116,12 +115,9 @@ impl<'scope> Scope<'scope, '_> {
     /// })?;
     /// # Ok(()) });
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn start<O: Operation + 'scope>(&'scope self, operation: O) -> Result<Request<'scope, O>> {
-        let place = |pending: Pending| match pending.id {
-            RequestId::SENT => Place::Sent,
-            _ => Place::Scope(&self.ledger, self.ledger.insert(pending)),
-        };
+        let place = |pending| Place::Scope(&self.ledger, self.ledger.insert(pending));
         // SAFETY: the operation's borrows outlast the scope, which waits for it.
         unsafe { Request::start(self.comm, operation, place) }
     }
