@@ -155,7 +155,7 @@ impl Engine {
     fn set_aside(&mut self, id: RequestId, mut run: Box<Run>, stall: Stall) {
         if stall == Stall::Finished {
             self.requests[id].work = Work::Collective(None);
-            self.end_run(*run);
+            self.end_run(&mut run);
             return self.complete(id);
         }
         run.parked = stall == Stall::Transfers;
@@ -201,7 +201,7 @@ impl Mpi {
         self.call_back(&mut run);
         self.drive(&mut run);
         self.label = label;
-        self.end_run(*run);
+        self.end_run(&mut run);
         self.complete(id);
     }
 
@@ -224,7 +224,7 @@ impl Mpi {
     fn run_to_end(&mut self, mut run: Run) -> Result<()> {
         self.drive(&mut run);
         let tracker = run.tracker;
-        self.end_run(run);
+        self.end_run(&mut run);
         tracker.and_then(|tracker| self.discard(tracker)).map_or(Ok(()), Err)
     }
 

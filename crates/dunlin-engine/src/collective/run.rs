@@ -192,13 +192,13 @@ impl Engine {
 
     /// Does what is left after the last step.
     #[inline(always)]
-    pub(super) fn end_run(&mut self, run: Run) {
+    pub(super) fn end_run(&mut self, run: &mut Run) {
         let Run { scratch, extras, starts, .. } = run;
-        if let Some(extras) = extras {
+        if let Some(extras) = extras.take() {
             self.end_extras(extras, starts[Area::Receive as usize]);
         }
         if (self.collectives.spare.capacity() + 1..=KEPT_SCRATCH).contains(&scratch.capacity()) {
-            self.collectives.spare = scratch;
+            self.collectives.spare = std::mem::take(scratch);
         }
     }
 
