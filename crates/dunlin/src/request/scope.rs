@@ -3,13 +3,13 @@
 use super::pending::{Abandoned, Pending};
 use super::{Place, Request};
 use crate::access::never_unwinding;
-use crate::error::{During, Error};
+use crate::error::Error;
 use crate::op::Operation;
 use crate::{Comm, Result};
-use smallvec::SmallVec;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 
 /// Starts operations whose buffers are borrowed from outside it. [`Comm::scope`] makes one.
 pub struct Scope<'scope, 'env: 'scope> {
@@ -21,25 +21,38 @@ pub struct Scope<'scope, 'env: 'scope> {
 }
 
 /// A scope's unfinished operations. They are kept here, not in their requests, which could be forgotten.
-#[derive(Default)]
 pub struct Ledger(RefCell<Slots>);
 
-#[derive(Default)]
 struct Slots {
-    slots: SmallVec<[Slot; 8]>,
+    slots: Vec<Slot>,
     /// The head of the list of vacant slots.
     vacant: Option<usize>,
 }
 
+/// It is always emptied by hand. Without drop code, it is built in registers.
 enum Slot {
-    Taken(Pending, Option<Abandoned>),
+    Taken(ManuallyDrop<Pending>, Option<ManuallyDrop<Abandoned>>),
     Vacant(Option<usize>),
 }
 
+thread_local! {
+    /// The last scope's memory, for the next.
+    static SPARE: Cell<Vec<Slot>> = const { Cell::new(Vec::new()) };
+}
+
+/// The most slots that a thread keeps between scopes.
+const KEPT_SLOTS: usize = 1 << 14;
+
 impl Ledger {
+    #[inline]
+    fn new() -> Self {
+        Self(RefCell::new(Slots { slots: SPARE.try_with(Cell::take).unwrap_or_default(), vacant: None }))
+    }
+
     #[inline(always)]
     fn insert(&self, pending: Pending) -> usize {
         let Slots { slots, vacant } = &mut *self.0.borrow_mut();
+        let pending = ManuallyDrop::new(pending);
         let Some(index) = *vacant else {
             slots.push(Slot::Taken(pending, None));
             return slots.len() - 1;
@@ -55,14 +68,14 @@ impl Ledger {
     pub fn remove(&self, index: usize) -> Pending {
         let Slots { slots, vacant } = &mut *self.0.borrow_mut();
         match std::mem::replace(&mut slots[index], Slot::Vacant(vacant.replace(index))) {
-            Slot::Taken(pending, _) => pending,
+            Slot::Taken(pending, _) => ManuallyDrop::into_inner(pending),
             Slot::Vacant(_) => unreachable!("a request has its slot"),
         }
     }
 
     pub fn keep(&self, index: usize, buffers: Abandoned) {
         if let Slot::Taken(_, kept) = &mut self.0.borrow_mut().slots[index] {
-            *kept = Some(buffers);
+            *kept = Some(ManuallyDrop::new(buffers));
         }
     }
 }
@@ -92,7 +105,7 @@ impl Comm {
         &'env self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T>,
     ) -> Result<T> {
-        let scope = Scope { comm: self, ledger: Ledger::default(), scope: PhantomData, env: PhantomData };
+        let scope = Scope { comm: self, ledger: Ledger::new(), scope: PhantomData, env: PhantomData };
         let result = never_unwinding(|| body(&scope));
         let failure = never_unwinding(|| scope.close(result.is_err()));
         result.and_then(|value| failure.map_or(Ok(value), Err))
@@ -125,7 +138,7 @@ impl<'scope> Scope<'scope, '_> {
     /// Waits for everything, and gives the first error.
     fn close(&self, failed: bool) -> Option<Error> {
         let (permit, mut failure) = (self.comm.permit, None);
-        let slots = &mut self.ledger.0.borrow_mut().slots;
+        let mut slots = std::mem::take(&mut self.ledger.0.borrow_mut().slots);
         let cancel = |slots: &[Slot]| {
             for slot in slots {
                 if let Slot::Taken(pending, _) = slot {
@@ -134,23 +147,27 @@ impl<'scope> Scope<'scope, '_> {
             }
         };
         if failed {
-            cancel(slots);
+            cancel(&slots);
         }
-        for index in 0..slots.len() {
-            let Slot::Taken(pending, buffers) = std::mem::replace(&mut slots[index], Slot::Vacant(None)) else {
-                continue;
-            };
+        let mut rest = slots.drain(..);
+        while let Some(slot) = rest.next() {
+            let Slot::Taken(pending, buffers) = slot else { continue };
             let name = pending.kind.name;
             // SAFETY: the buffers are borrowed for the scope, leaked, or kept here until the wait is over.
-            let result = unsafe {
-                let result = pending.wait(permit);
-                buffers.into_iter().for_each(|buffers| buffers.release());
-                result
-            };
-            if result.is_err() && failure.is_none() {
-                failure = result.during(name).err();
-                cancel(slots);
+            if let Err(cause) = unsafe { ManuallyDrop::into_inner(pending).wait(permit) }
+                && failure.is_none()
+            {
+                failure = Some(Error::new(name, cause));
+                cancel(rest.as_slice());
             }
+            if let Some(buffers) = buffers {
+                // SAFETY: the wait is over, and the scope is not.
+                unsafe { ManuallyDrop::into_inner(buffers).release() };
+            }
+        }
+        drop(rest);
+        if slots.capacity() <= KEPT_SLOTS {
+            SPARE.try_with(|spare| spare.set(slots)).ok();
         }
         failure
     }
