@@ -44,7 +44,7 @@ pub struct App {
     #[serde(with = "path_bytes")]
     pub program: PathBuf,
     pub folder: Option<OsString>,
-    pub(crate) arguments: Vec<OsString>,
+    pub arguments: Vec<OsString>,
     pub(crate) ranks: usize,
     pub(crate) environment: Vec<(OsString, OsString)>,
 }

@@ -6,12 +6,14 @@ mod internal;
 mod plain;
 mod reduction;
 mod run;
+mod series;
 
 pub use call::{CollectiveCall, Data, Roles, RootArg};
 pub(crate) use internal::allgather_call;
 pub use plain::PlainCall;
 pub use reduction::{Reduction, UserOp};
 pub(crate) use run::Run;
+pub use series::Series;
 
 use crate::comm::Roster;
 use crate::p2p::Recipe;
@@ -107,10 +109,8 @@ impl Engine {
 
     /// A request for [`Self::start`].
     pub fn collective_init(&mut self, call: CollectiveCall) -> Result<RequestId> {
-        let comm = &mut self.comms[call.roles.comm];
-        call.check_own_block(&comm.roster.team)?;
-        comm.persistent_sequence = (comm.persistent_sequence + 1) % PERSISTENT_TAGS;
-        let tag = (PERSISTENT_TAGS + comm.persistent_sequence) as i32;
+        call.check_own_block(&self.comms[call.roles.comm].roster.team)?;
+        let Series(tag) = self.new_series(call.roles.comm)?;
         self.persist(call.roles.comm, Recipe::Collective(call, tag))
     }
 
@@ -156,7 +156,7 @@ impl Engine {
     fn set_aside(&mut self, id: RequestId, mut run: Box<Run>, stall: Stall) {
         if stall == Stall::Finished {
             self.requests[id].work = Work::Collective(None);
-            self.end_run(*run);
+            self.end_run(&mut run);
             return self.complete(id);
         }
         run.parked = stall == Stall::Transfers;
@@ -202,7 +202,7 @@ impl Mpi {
         self.call_back(&mut run);
         self.drive(&mut run);
         self.label = label;
-        self.end_run(*run);
+        self.end_run(&mut run);
         self.complete(id);
     }
 
@@ -225,7 +225,7 @@ impl Mpi {
     fn run_to_end(&mut self, mut run: Run) -> Result<()> {
         self.drive(&mut run);
         let tracker = run.tracker;
-        self.end_run(run);
+        self.end_run(&mut run);
         tracker.and_then(|tracker| self.discard(tracker)).map_or(Ok(()), Err)
     }
 
