@@ -57,7 +57,7 @@ fn a_job_of_one_aborts_by_itself() {
 #[test]
 fn a_code_after_finalize_lets_the_others_finish() {
     let result = run("mpiexec -n 3 \"$FAULT\" late-exit 4");
-    assert_fails(&result, 4, "rank 1: ", "after MPI_Finalize");
+    assert_eq!((result.code, result.stderr.as_str()), (Some(4), ""));
     assert_eq!(result.stdout.matches("finished").count(), 2);
 }
 

@@ -7,9 +7,9 @@ use crate::access::Waiters;
 use crate::collective::Collectives;
 use crate::comm::{Comm, Comms};
 use crate::group::Group;
-use crate::home::Home;
 use crate::matching::{Posted, Queue};
 use crate::p2p::{AttachedBuffers, Messages};
+use crate::progress::{Home, Rivals};
 use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
 use crate::request::{Request, Requests};
 use crate::{CommId, Result, ThreadLevel};
@@ -45,6 +45,7 @@ pub struct Engine {
     pub(crate) attached: AttachedBuffers,
     pub(crate) waiters: Waiters,
     pub(crate) home: Home,
+    pub(crate) rivals: Rivals,
     pub(crate) fruitless_polls: u32,
     /// Receives that have looked at one ring only, modulo 256.
     pub(crate) shortcuts: u8,
@@ -80,6 +81,7 @@ impl Engine {
             attached: AttachedBuffers::default(),
             waiters: Waiters::default(),
             home: Home::new(job.local_ranks().partition_point(|&rank| rank < me.0), job.local_ranks().len()),
+            rivals: Rivals::default(),
             fruitless_polls: 0,
             shortcuts: 0,
             crowded,

@@ -15,7 +15,6 @@ mod comm;
 mod engine;
 mod error;
 pub mod group;
-mod home;
 mod matching;
 mod p2p;
 mod progress;

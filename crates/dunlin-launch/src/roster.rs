@@ -95,7 +95,8 @@ impl Roster {
             (_, Stage::Initialized) => Verdict::Fatal(failure(" without calling MPI_Finalize")),
             (Ending::Exited(0), _) if awaited => Verdict::Fatal(missed_init(rank)),
             (Ending::Exited(0), _) => Verdict::Fine,
-            (_, Stage::Finalized) if !awaited => Verdict::Blemish(failure(" after MPI_Finalize")),
+            // The program has ended properly, and its code is its own message.
+            (_, Stage::Finalized) if !awaited => Verdict::Blemish(Failure { message: String::new(), ..failure("") }),
             _ => Verdict::Fatal(failure("")),
         }
     }

@@ -1,5 +1,10 @@
 //! Making progress, and what to do when there is none to make: spin, give up the core, or sleep.
 
+mod home;
+mod rivals;
+
+pub use {home::Home, rivals::Rivals};
+
 use crate::{Engine, Mpi, ThreadLevel};
 use dunlin_transport::{Peer, Sleep, Transport};
 use std::time::{Duration, Instant};
@@ -28,6 +33,12 @@ struct Idleness {
     sleep: Option<Sleep>,
     /// This thread polls for all.
     is_poller: bool,
+}
+
+fn timed_yield() -> (Instant, Instant) {
+    let start = Instant::now();
+    std::thread::yield_now();
+    (start, Instant::now())
 }
 
 impl Engine {
@@ -92,8 +103,12 @@ impl Engine {
         };
         for _ in 0..looks {
             if self.crowded {
+                if self.rivals.hold_the_core(Instant::now) {
+                    break;
+                }
                 self.home.note_yield();
-                std::thread::yield_now();
+                let (start, end) = timed_yield();
+                self.rivals.note_yield(start, end);
             } else {
                 // Without the pause, the processor takes 20 ns longer to leave the loop.
                 std::hint::spin_loop();
@@ -171,7 +186,8 @@ impl Mpi {
         if self.crowded {
             self.home.note_yield();
         }
-        self.unlocked(std::thread::yield_now);
+        let (start, end) = self.unlocked(timed_yield);
+        self.rivals.note_yield(start, end);
     }
 
     /// A loop of tests is a wait too, and must not keep the core from the rank that it waits for.
@@ -210,9 +226,9 @@ impl Mpi {
             return self.unlocked(std::hint::spin_loop);
         }
         let awake = if self.crowded { CROWDED_AWAKE } else { AWAKE };
-        let tired =
-            idleness.since.get_or_insert_with(Instant::now).elapsed() > awake && idleness.polls > CROWDED_YIELDS;
-        if tired && self.fetchable.is_empty() {
+        let now = Instant::now();
+        let tired = now - *idleness.since.get_or_insert(now) > awake && idleness.polls > CROWDED_YIELDS;
+        if (tired || self.rivals.hold_the_core(|| now)) && self.fetchable.is_empty() {
             let for_space = for_space || self.has_chores() || self.is_shared();
             idleness.sleep = Some(self.transport.prepare_sleep(for_space));
         } else {
