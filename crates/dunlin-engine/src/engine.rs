@@ -12,7 +12,7 @@ use crate::matching::{Posted, Queue};
 use crate::p2p::{AttachedBuffer, Messages};
 use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
 use crate::request::{Request, Requests};
-use crate::{CommId, Result, ThreadLevel};
+use crate::{CommId, Result, ThreadLevel, progress};
 use dunlin_job::{Job, Settings};
 use dunlin_transport::{Peer, Transport};
 use placement::Placements;
@@ -45,6 +45,8 @@ pub struct Engine {
     pub(crate) attached: Option<AttachedBuffer>,
     pub(crate) waiters: Waiters,
     pub(crate) home: Home,
+    /// Idle polls before the core is offered to others.
+    pub(crate) spins: u32,
     pub(crate) fruitless_polls: u32,
     /// Receives that have looked at one ring only, modulo 256.
     pub(crate) shortcuts: u8,
@@ -60,6 +62,7 @@ impl Engine {
         let transport = network::attach(job, settings, crowded)?;
         let collectives = Collectives::new(settings, network::figures(job, &transport))?;
         let mut engine = Self {
+            spins: progress::spins(&transport),
             transport,
             links: (0..job.size()).map(|_| Link::default()).collect(),
             comms: Comms::new(),

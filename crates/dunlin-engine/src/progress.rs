@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 /// Idle polls before a rank with a core of its own starts to offer it to other programs: some microseconds.
 const SPINS: u32 = 400;
+/// The same where each poll is a system call.
+const NETWORK_SPINS: u32 = 32;
 /// How long it goes on doing that. A wake-up takes about 17 µs, so a longer wait loses at most 1%.
 const AWAKE: Duration = Duration::from_millis(2);
 /// A rank in a crowded job sleeps once it has given up this many turns, and for this long. A turn costs a third of a
@@ -14,7 +16,7 @@ const CROWDED_YIELDS: u32 = 3;
 const CROWDED_AWAKE: Duration = Duration::from_micros(100);
 /// Looks at one ring before the others get attention.
 const LINGER_SPINS: u32 = 400;
-const LINGER_READS: u32 = 100;
+const LINGER_READS: u32 = 64;
 const LINGER_YIELDS: u32 = 2;
 /// The most steps in a call that does not wait, so that a flood cannot hold it up.
 const POLL_STEPS: u32 = 1024;
@@ -28,6 +30,10 @@ struct Idleness {
     sleep: Option<Sleep>,
     /// This thread polls for all.
     is_poller: bool,
+}
+
+pub fn spins(transport: &Transport) -> u32 {
+    if transport.polls_are_slow() { NETWORK_SPINS } else { SPINS }
 }
 
 impl Engine {
@@ -56,7 +62,7 @@ impl Engine {
     #[inline(never)]
     pub(crate) fn linger_for_any(&mut self) -> Option<Peer> {
         (self.may_skip_progress() && self.is_at_leisure(0))
-            .then(|| self.transport.poll().or_else(|| self.keep_looking(LINGER_SPINS, Transport::poll)))?
+            .then(|| self.transport.poll().or_else(|| self.keep_looking(self.spins, Transport::poll)))?
     }
 
     #[inline(always)]
@@ -177,7 +183,7 @@ impl Mpi {
     /// A loop of tests is a wait too, and must not keep the core from the rank that it waits for.
     fn note_fruitless_poll(&mut self) {
         self.fruitless_polls += 1;
-        if self.crowded || self.fruitless_polls >= SPINS {
+        if self.crowded || self.fruitless_polls >= self.spins {
             self.fruitless_polls = 0;
             self.offer_core();
         }
@@ -186,7 +192,7 @@ impl Mpi {
     #[inline(always)]
     fn idle(&mut self, idleness: &mut Idleness, for_space: bool) {
         idleness.polls = idleness.polls.saturating_add(1);
-        if self.crowded || self.is_shared() || idleness.polls > SPINS {
+        if self.crowded || self.is_shared() || idleness.polls > self.spins {
             self.rest(idleness, for_space);
         } else {
             std::hint::spin_loop();
@@ -206,7 +212,7 @@ impl Mpi {
             self.unlocked(|| unsafe { sleep.wait() });
             return self.transport.end_sleep();
         }
-        if !self.crowded && idleness.polls <= SPINS {
+        if !self.crowded && idleness.polls <= self.spins {
             return self.unlocked(std::hint::spin_loop);
         }
         let awake = if self.crowded { CROWDED_AWAKE } else { AWAKE };

@@ -5,7 +5,7 @@
 
 use super::{Envelope, Kind, Publish, Route};
 use crate::request::Work;
-use crate::span::{ELEMENTS_ALIGN, Span};
+use crate::span::{ELEMENTS_ALIGN, Source};
 use crate::{Engine, RequestId};
 use dunlin_transport::{Landing, MAX_PAYLOAD, Peer};
 
@@ -25,7 +25,7 @@ impl Engine {
     pub(super) unsafe fn share_far(
         &mut self,
         routes: &mut dyn Iterator<Item = Route>,
-        span: &Span,
+        span: &impl Source,
         unit: u8,
         token: u32,
     ) -> Publish {
@@ -65,7 +65,7 @@ impl Engine {
     ///
     /// # Safety
     /// The span can be read until the request completes.
-    pub(super) unsafe fn lend(&mut self, peer: Peer, id: RequestId, span: &Span) -> u64 {
+    pub(super) unsafe fn lend(&mut self, peer: Peer, id: RequestId, span: &impl Source) -> u64 {
         let Some(start) = span.as_plain() else { return 0 };
         // SAFETY: the caller's promise. This frame completes the request, and cancelling it recalls the loan.
         unsafe { self.transport.lend(peer, id.0, start, span.len(), Envelope::control(Kind::DONE, 0, id.0).header()) };

@@ -156,7 +156,7 @@ impl Engine {
     pub(super) unsafe fn share_near(
         &mut self,
         routes: impl Iterator<Item = Route> + Clone,
-        span: &Span,
+        span: &impl Source,
         unit: u8,
         token: u32,
     ) -> Publish {

@@ -117,6 +117,10 @@ impl Inflow {
         }
     }
 
+    pub fn held(&self) -> usize {
+        self.full.len() * BUFFER
+    }
+
     /// Takes back the buffers. All frames have been taken from `frames`, and are no longer read.
     pub fn recycle(&mut self, spares: &mut Spares) {
         spares.0.append(&mut self.full);

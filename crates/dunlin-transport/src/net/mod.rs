@@ -19,9 +19,9 @@ mod wire;
 pub use inflow::{Arrived, Fetch, Landing};
 pub use outflow::Loan;
 
-use crate::Peer;
 use crate::os::net::{Timer, spawn_without_signals, wait_readable};
 use crate::shm::Sleeper;
+use crate::{Header, Peer};
 use helper::Helper;
 use hub::Hub;
 use std::io;
@@ -121,6 +121,16 @@ impl Net {
     #[inline]
     pub fn hub(&self) -> MutexGuard<'_, Hub<dyn Wire + 'static>> {
         lock(&self.shared.hub)
+    }
+
+    /// Returns the bytes that now wait for the peer, and its pressure.
+    pub fn send(&self, peer: Peer, header: Header, payload: &[u8], urgent: bool) -> (usize, u32) {
+        let mut hub = self.hub();
+        hub.send(peer, header, payload, urgent);
+        if hub.listen_if_due(peer) {
+            self.shared.sleeper.wake(hub.has_arrivals());
+        }
+        (hub.backlog(peer), hub.stream(peer).pressure)
     }
 
     /// Sleeps until the network has something, or the bell rings.

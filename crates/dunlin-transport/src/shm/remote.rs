@@ -136,7 +136,8 @@ impl Remote {
     }
 
     fn send(&mut self, peer: Peer, link: &mut Link, header: Header, payload: &[u8], urgent: bool) {
-        let backlog = self.net.hub().send(peer, header, payload, urgent);
+        let (backlog, pressure) = self.net.send(peer, header, payload, urgent);
+        link.control = self.rings.control(pressure);
         link.writer = if backlog > HARD_BACKLOG { self.rings.full_writer() } else { self.rings.open_writer() };
         if backlog > HARD_BACKLOG && !self.blocked.contains(&peer) {
             self.blocked.push(peer);
@@ -170,6 +171,11 @@ impl Transport {
     #[inline]
     pub fn is_remote(&self, peer: Peer) -> bool {
         self.links[peer.index()].seat.is_none()
+    }
+
+    /// Whether every idle poll asks the network.
+    pub fn polls_are_slow(&self) -> bool {
+        self.remote.as_ref().is_some_and(|remote| remote.polls_often)
     }
 
     fn net(&self) -> &Net {

@@ -11,6 +11,7 @@ macro_rules! on_each {
             use super::*;
             on_each!(@ $per_node, $medium, all_send_to_all_in_order, one_payload_reaches_many,
                 a_peer_that_does_not_read_holds_up_only_itself, sleepers_wake, pressure_comes_and_goes,
+                a_sender_that_never_polls_hears_of_pressure,
                 frames_leave_while_their_sender_is_away $(, $case)*);
         })*
     };
@@ -124,6 +125,23 @@ fn pressure_comes_and_goes(plan: Planner) {
             }
             rank.meet();
         }
+    });
+}
+
+fn a_sender_that_never_polls_hears_of_pressure(plan: Planner) {
+    plan(3).pass(|rank| {
+        rank.transport.set_pressure(1);
+        rank.meet();
+        // Slowly, so that there is always room.
+        for mark in 0..40 {
+            match rank.me {
+                0 => rank.try_send(2, mark, MAX_PAYLOAD).unwrap(),
+                2 => assert_eq!(rank.receive(), (0, mark)),
+                _ => {}
+            }
+            rank.meet();
+        }
+        assert!(rank.me > 0 || rank.transport.pressure(Peer(2)) == 1);
     });
 }
 
