@@ -57,8 +57,10 @@ pub fn serve_if_asked() {
 }
 
 fn serve(ranks: &OsString) -> Result<ExitCode, Box<dyn Error>> {
-    let words = ["-n".into(), ranks.clone(), "--".into(), std::env::current_exe()?.into()];
-    let Request::Run(mut plan) = dunlin_launch::parse(words.into_iter())? else { unreachable!("it names a program") };
+    // In a Slurm allocation the default would be all its hosts, where this program cannot be the launcher's agent.
+    let flags = ["-hosts".into(), "localhost".into(), "-n".into(), ranks.clone()];
+    let words = flags.into_iter().chain(["--".into(), std::env::current_exe()?.into()]);
+    let Request::Run(mut plan) = dunlin_launch::parse(words)? else { unreachable!("it names a program") };
     plan.apps[0].arguments = os::arguments()?;
     Ok(dunlin_launch::launch(&plan))
 }

@@ -18,7 +18,6 @@ pub struct Context<'a> {
 type Address = (Party, Tag);
 
 /// Each function's buffers must stay valid until its operation is over.
-#[expect(clippy::missing_safety_doc, reason = "they share the rule above")]
 pub trait Form {
     type Done;
 

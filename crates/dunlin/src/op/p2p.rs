@@ -126,10 +126,12 @@ unsafe impl<S: Operand> Operation for Send<S> {
     unsafe fn try_begin(&mut self, comm: &Comm) -> Option<RequestId> {
         let (to, tag) = self.to.try_lower().filter(|_| self.mode == Mode::Standard)?;
         let (start, len) = plain(self.buffers.source())?;
-        // SAFETY: the operand is borrowed throughout.
         comm.permit.attempt_as::<S::Item, _>(
             #[inline(always)]
-            |mpi| unsafe { mpi.try_send(comm.id, start, len, to, tag) },
+            |mpi| {
+                // SAFETY: the operand is borrowed throughout.
+                unsafe { mpi.try_send(comm.id, start, len, to, tag) }
+            },
         )?;
         Some(RequestId::SENT)
     }
