@@ -33,7 +33,8 @@ impl Mode {
             Self::Buffered => {
                 // Access to the engine orders the flag. If C code has attached a buffer, that one serves.
                 if !ATTACHED.load(Ordering::Relaxed) {
-                    ATTACHED.store(mpi.attach_buffer(std::ptr::null_mut(), usize::MAX).is_ok(), Ordering::Relaxed);
+                    ATTACHED
+                        .store(mpi.attach_buffer(None, std::ptr::null_mut(), usize::MAX).is_ok(), Ordering::Relaxed);
                 }
                 engine::Mode::Buffered
             }
