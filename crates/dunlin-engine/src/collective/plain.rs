@@ -35,7 +35,7 @@ impl PlainCall {
 
     /// All that the checks and the schedule depend on.
     #[inline(always)]
-    fn signature(&self) -> Option<[u64; 2]> {
+    fn signature(&self) -> Option<Signature> {
         let root = match self.root {
             RootArg::Rank(rank @ 0..0x7_fff0) => rank as u64 + 3,
             RootArg::Rank(_) => return None,
@@ -46,12 +46,15 @@ impl PlainCall {
         let unit = self.kernel.map_or(0, |kernel| kernel.unit() as u64);
         let kind = unit << 6 | u64::from(self.in_place) << 5 | self.collective as u64;
         let size = |bytes: Option<usize>| bytes.map_or(NO_SIZE, |bytes| NO_SIZE.min(bytes as u64));
-        Some([root << 45 | kind << 32 | u64::from(self.comm.0), size(self.send.1) << 32 | size(self.receive.1)])
+        Some((root << 45 | kind << 32 | u64::from(self.comm.0), size(self.send.1) << 32 | size(self.receive.1)))
     }
 }
 
+/// Not an array, which would be compared through memory with a stall.
+type Signature = (u64, u64);
+
 struct Prepared {
-    signature: [u64; 2],
+    signature: Signature,
     schedule: Rc<Schedule>,
     /// Of the send and receive areas.
     lengths: [usize; 2],
@@ -66,15 +69,15 @@ impl Default for Recent {
 }
 
 #[inline(always)]
-fn slot(signature: [u64; 2]) -> usize {
-    ((signature[0] ^ signature[1].rotate_left(13)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize
+fn slot(signature: Signature) -> usize {
+    ((signature.0 ^ signature.1.rotate_left(13)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize
 }
 
 impl Collectives {
     /// Drops what is prepared for a communicator, whose id may come again.
     pub fn forget(&mut self, comm: CommId) {
         for prepared in self.recent.0.iter_mut() {
-            prepared.take_if(|prepared| prepared.signature[0] as u32 == comm.0);
+            prepared.take_if(|prepared| prepared.signature.0 as u32 == comm.0);
         }
     }
 }
@@ -87,13 +90,13 @@ fn is_real(start: usize, len: usize) -> bool {
 
 impl Engine {
     #[inline(never)]
-    fn prepare(&mut self, call: PlainCall, signature: [u64; 2]) -> Option<()> {
+    fn prepare(&mut self, call: PlainCall, signature: Signature) -> Option<()> {
         let roles = self.roles(call.comm, call.collective, call.root, call.in_place).ok()?;
         let length = |blocks: Option<usize>, bytes: u64| match blocks {
             Some(blocks) => (bytes != NO_SIZE).then(|| blocks * bytes as usize),
             None => Some(0),
         };
-        let lengths = [length(roles.send, signature[1] >> 32)?, length(roles.receive, signature[1] & NO_SIZE)?];
+        let lengths = [length(roles.send, signature.1 >> 32)?, length(roles.receive, signature.1 & NO_SIZE)?];
         let [send, receive] = lengths.map(|len| Buffer::contiguous(std::ptr::null_mut(), len).into());
         let general = CollectiveCall { roles, send, receive, reduction: call.kernel.map(Reduction::Predefined) };
         let roster = &self.comms[call.comm].roster;

@@ -2,7 +2,6 @@
 
 use dunlin_coll::{Area, Place, Schedule, Side, Step};
 use dunlin_data::{Buffer, Datatype, Kernel};
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -30,21 +29,23 @@ pub struct UserOp {
     pub function: Box<UserFunction>,
 }
 
-/// Memory that is aligned for any element.
+/// Memory that is aligned for any element. It starts as zeros, so that ranks that disagree on a size pass on nothing
+/// uninitialised.
 #[derive(Default)]
 pub struct Scratch(Vec<Line>);
 
-#[repr(align(64))]
-struct Line(#[expect(dead_code, reason = "reached through pointers")] MaybeUninit<[u8; 64]>);
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
 
 impl Scratch {
     pub fn new(bytes: usize) -> Self {
-        Self(Vec::with_capacity(bytes.div_ceil(size_of::<Line>())))
+        Self(vec![Line([0; 64]); bytes.div_ceil(size_of::<Line>())])
     }
 
     #[inline(always)]
     pub fn capacity(&self) -> usize {
-        self.0.capacity() * size_of::<Line>()
+        self.0.len() * size_of::<Line>()
     }
 
     #[inline(always)]

@@ -139,28 +139,32 @@ impl Engine {
         areas: [*mut u8; 2],
         kernel: Option<Kernel>,
     ) -> Run {
-        let mut scratch = match schedule.scratch {
-            0 => Scratch::default(),
-            bytes if bytes <= self.collectives.spare.capacity() => std::mem::take(&mut self.collectives.spare),
-            bytes => Scratch::new(bytes),
-        };
-        let starts = [areas[0], areas[1], scratch.start()];
-        let (attended, parked, tracker, extras) = (false, false, None, None);
-        Run {
+        let needed = schedule.scratch;
+        let mut run = Run {
             schedule,
             venue,
-            starts,
+            starts: [areas[0], areas[1], std::ptr::null_mut()],
             kernel,
             phase: 0,
             pass: 0,
             step: 0,
             shift: 0,
-            attended,
-            parked,
-            tracker,
-            scratch,
-            extras,
+            attended: false,
+            parked: false,
+            tracker: None,
+            scratch: Scratch::default(),
+            extras: None,
+        };
+        if needed > 0 {
+            run.scratch = self.take_scratch(needed);
+            run.starts[Area::Scratch as usize] = run.scratch.start();
         }
+        run
+    }
+
+    fn take_scratch(&mut self, bytes: usize) -> Scratch {
+        let spare = &mut self.collectives.spare;
+        if bytes <= spare.capacity() { std::mem::take(spare) } else { Scratch::new(bytes) }
     }
 
     /// # Safety
