@@ -217,16 +217,15 @@ impl Mpi {
 
     unsafe fn run_at(&mut self, venue: Venue, call: CollectiveCall) -> Result<()> {
         // SAFETY: as in `collective`; the run is over before this returns.
-        let run = unsafe { self.new_run(venue, call) };
-        self.run_to_end(run)
+        let mut run = unsafe { self.new_run(venue, call) };
+        self.run_to_end(&mut run)
     }
 
     #[inline(always)]
-    fn run_to_end(&mut self, mut run: Run) -> Result<()> {
-        self.drive(&mut run);
-        let tracker = run.tracker;
-        self.end_run(&mut run);
-        tracker.and_then(|tracker| self.discard(tracker)).map_or(Ok(()), Err)
+    fn run_to_end(&mut self, run: &mut Run) -> Result<()> {
+        self.drive(run);
+        self.end_run(run);
+        run.tracker.and_then(|tracker| self.discard(tracker)).map_or(Ok(()), Err)
     }
 
     #[inline(always)]

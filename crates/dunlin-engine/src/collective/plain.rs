@@ -106,8 +106,9 @@ impl Engine {
         Some(())
     }
 
+    /// The call's schedule, if its arguments are good.
     #[inline(always)]
-    unsafe fn try_run(&mut self, call: PlainCall) -> Option<Run> {
+    fn recall(&mut self, call: PlainCall) -> Option<Rc<Schedule>> {
         let signature = call.signature()?;
         let slot = slot(signature);
         if self.collectives.recent.0[slot].as_ref().is_none_or(|prepared| prepared.signature != signature) {
@@ -117,13 +118,16 @@ impl Engine {
         let (send, receive) = (call.send.0.addr(), call.receive.0.addr());
         let apart = (receive.wrapping_sub(send) >= *send_len || *receive_len == 0)
             && (send.wrapping_sub(receive) >= *receive_len || *send_len == 0);
-        if !(is_real(send, *send_len) && is_real(receive, *receive_len) && apart) {
-            return None;
-        }
-        let schedule = schedule.clone();
+        (is_real(send, *send_len) && is_real(receive, *receive_len) && apart).then(|| schedule.clone())
+    }
+
+    /// # Safety
+    /// As for [`Mpi::try_collective`], and the schedule is the call's.
+    #[inline(always)]
+    unsafe fn run_for(&mut self, call: PlainCall, schedule: Rc<Schedule>) -> Run {
         let venue = self.next_venue(call.comm);
-        // SAFETY: as in `try_collective`; the schedule was made for these lengths.
-        Some(unsafe { self.plain_run(schedule, venue, [call.send.0.cast_mut(), call.receive.0], call.kernel) })
+        // SAFETY: the caller's promise.
+        unsafe { self.plain_run(schedule, venue, [call.send.0.cast_mut(), call.receive.0], call.kernel) }
     }
 
     /// The short way of [`Self::icollective`].
@@ -133,8 +137,9 @@ impl Engine {
     #[inline(always)]
     pub unsafe fn try_icollective(&mut self, call: PlainCall) -> Option<RequestId> {
         self.check_request_room().ok()?;
+        let schedule = self.recall(call)?;
         // SAFETY: the caller's promise.
-        let run = unsafe { self.try_run(call)? };
+        let run = unsafe { self.run_for(call, schedule) };
         Some(self.launch(run))
     }
 }
@@ -146,8 +151,9 @@ impl Mpi {
     /// Each side that counts is valid for as many blocks as [`Engine::roles`] gives it.
     #[inline(always)]
     pub unsafe fn try_collective(&mut self, call: PlainCall) -> Option<Result<()>> {
+        let schedule = self.recall(call)?;
         // SAFETY: the caller's promise, and the run is over before this returns.
-        let run = unsafe { self.try_run(call)? };
-        Some(self.run_to_end(run))
+        let mut run = unsafe { self.run_for(call, schedule) };
+        Some(self.run_to_end(&mut run))
     }
 }
