@@ -105,12 +105,12 @@ fn ip(info: &fi_info) -> Option<IpAddr> {
 }
 
 /// Asks for reliable, ordered messages, and lists every demand of a provider's that the endpoint meets.
-fn offers(library: Library) -> io::Result<Info> {
+fn offers(library: Library, one_host: bool) -> io::Result<Info> {
     let (hints, mut first) = (Info::copy(library, null())?, null_mut());
     // SAFETY: a blank description has all its attributes.
     let code = unsafe {
         let hints = &mut *hints.first;
-        (hints.caps, hints.mode) = (FI_MSG | FI_REMOTE_COMM, FI_CONTEXT | FI_CONTEXT2);
+        (hints.caps, hints.mode) = (FI_MSG | if one_host { 0 } else { FI_REMOTE_COMM }, FI_CONTEXT | FI_CONTEXT2);
         ((*hints.tx_attr).msg_order, (*hints.rx_attr).msg_order) = (FI_ORDER_SAS, FI_ORDER_SAS);
         (*hints.ep_attr).r#type = FI_EP_RDM;
         let domain = &mut *hints.domain_attr;
@@ -126,7 +126,7 @@ fn offers(library: Library) -> io::Result<Info> {
 pub fn choose(network: &Network<'_>, me: Peer, any: bool) -> io::Result<Option<Info>> {
     let library = Library::load().map_err(|cause| io::Error::other(format!("cannot load libfabric: {cause}")))?;
     // DUNLIN_INTERFACE may name only adapters, and then allows no IP interface.
-    let (offers, interfaces) = (offers(library)?, interfaces::usable(network).unwrap_or_default());
+    let (offers, interfaces) = (offers(library, network.one_host)?, interfaces::usable(network).unwrap_or_default());
     let place = |info| interfaces.iter().position(|interface| Some(interface.net.addr()) == ip(info));
     let is_named = |info| network.interfaces.is_empty() || network.interfaces.iter().any(|name| name == domain(info));
     let mut allowed: Vec<_> = (offers.iter())
