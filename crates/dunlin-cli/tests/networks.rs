@@ -110,6 +110,16 @@ fn a_quiet_link_that_is_cut_is_named() {
 }
 
 #[test]
+fn isends_arrive_while_their_sender_is_away_and_a_stopped_rank_is_waited_for() {
+    let away = compile(&launch_source("../testbed/away.c"), Abi::Mpich);
+    for transport in ["tcp", "ofi"] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut job = job(&format!("DUNLIN_TRANSPORT={transport} DUNLIN_HOST_TIMEOUT=2 -n 2"));
+        succeed(job.arg(&away).arg(folder.path().join("arrived")));
+    }
+}
+
+#[test]
 fn a_job_on_one_host_opens_no_port_to_others() {
     testbed::on("ssh", || {
         for (transport, listeners) in [("auto", ""), ("tcp", "127.0.0.1\n127.0.0.1\n")] {

@@ -1,11 +1,11 @@
 //! Long messages to and from other nodes, whose bytes go straight between the program's buffer and the network.
 //!
 //! The sender lends the bytes of an offered message to the transport, which answers the receiver's request for them
-//! even while the sender computes. A message with gaps cannot be lent, and is pushed as on a node.
+//! even while the sender computes. A message with gaps is packed first, or else pushed as on a node.
 
 use super::{Envelope, Kind, Publish, Route};
 use crate::request::Work;
-use crate::span::{ELEMENTS_ALIGN, Source};
+use crate::span::{ELEMENTS_ALIGN, Source, Span};
 use crate::{Engine, RequestId};
 use dunlin_transport::{Landing, MAX_PAYLOAD, Peer};
 
@@ -13,6 +13,8 @@ use dunlin_transport::{Landing, MAX_PAYLOAD, Peer};
 const PIECE: usize = (MAX_PAYLOAD - 512) / ELEMENTS_ALIGN * ELEMENTS_ALIGN;
 /// A shorter message gains more from sharing a packet than it loses by being copied into a batch.
 const UNBATCHED: usize = 16 << 10;
+/// The longest message with gaps that is packed whole, so that it can be lent while its sender is away.
+const MAX_PACKED: usize = 16 << 20;
 /// An offer's address, where the receiver needs to know only that the bytes are lent.
 const LENT: u64 = 1;
 
@@ -61,11 +63,15 @@ impl Engine {
         Publish::Done
     }
 
-    /// Lends a message that is about to be offered, if it has no gaps, and returns the offer's address.
+    /// Lends a message that is about to be offered, if it can, and returns the offer's address.
     ///
     /// # Safety
     /// The span can be read until the request completes.
-    pub(super) unsafe fn lend(&mut self, peer: Peer, id: RequestId, span: &impl Source) -> u64 {
+    pub(super) unsafe fn lend(&mut self, peer: Peer, id: RequestId, span: &mut Span, attended: bool) -> u64 {
+        if span.as_plain().is_none() && !attended && span.len() <= MAX_PACKED {
+            // SAFETY: the caller's promise.
+            *span = unsafe { span.to_owned() };
+        }
         let Some(start) = span.as_plain() else { return 0 };
         // SAFETY: the caller's promise. This frame completes the request, and cancelling it recalls the loan.
         unsafe { self.transport.lend(peer, id.0, start, span.len(), Envelope::control(Kind::DONE, 0, id.0).header()) };

@@ -3,7 +3,7 @@
 //! A message of up to [`MAX_EAGER`] bytes goes at once, as an `Eager` frame and `More` frames. A longer one is offered:
 //! `Offer`, then `Accept` once a receive matches, then `Bulk` frames. So is any message to a rank that holds more
 //! unexpected bytes than its budget. A sender that gives a token waits for `Done` or `Cancelled`. Between nodes the
-//! transport moves an offered message's bytes itself, if they have no gaps.
+//! transport moves an offered message's bytes itself.
 
 mod cancel;
 mod far;

@@ -191,7 +191,7 @@ impl Engine {
         comm: CommId,
         owner: Owner,
         route: Route,
-        span: Span,
+        mut span: Span,
         manner: Manner,
     ) -> RequestId {
         let (Route { peer, key }, len, unit) = (route, span.len(), manner.unit);
@@ -208,7 +208,7 @@ impl Engine {
             } else {
                 let address = match self.transport.is_remote(peer) {
                     // SAFETY: the caller's promise.
-                    true => unsafe { self.lend(peer, id, &span) },
+                    true => unsafe { self.lend(peer, id, &mut span, manner.attended) },
                     false => {
                         span.as_plain().filter(|_| !manner.attended && self.cross_memory).map_or(0, |at| at as u64)
                     }

@@ -52,12 +52,18 @@ struct Route {
 pub struct Routes {
     routes: Vec<Route>,
     deadline: Instant,
+    /// More time, for a search that has been held up by a stopped rank.
+    reprieve: Option<Duration>,
 }
 
 impl Routes {
     pub fn new(addresses: Vec<SocketAddr>, now: Instant, patience: Duration) -> Self {
         let route = |(address, place)| Route { address, state: State::Due(now + STAGGER * place), error: None };
-        Self { routes: addresses.into_iter().zip(0..).map(route).collect(), deadline: now + patience }
+        Self {
+            routes: addresses.into_iter().zip(0..).map(route).collect(),
+            deadline: now + patience,
+            reprieve: Some(patience),
+        }
     }
 
     pub fn take_due(&mut self, now: Instant) -> Option<SocketAddr> {
@@ -95,8 +101,12 @@ impl Routes {
     }
 
     /// What went wrong with each address, once it is time to give up.
-    pub fn verdict(&self, now: Instant) -> Option<String> {
+    pub fn verdict(&mut self, now: Instant) -> Option<String> {
         if now < self.deadline || self.is_answered() {
+            return None;
+        }
+        if let Some(reprieve) = self.reprieve.take_if(|_| now > self.deadline + RETRY) {
+            self.deadline = now + reprieve;
             return None;
         }
         let line = |route: &Route| format!("{}: {}", route.address, route.error.as_deref().unwrap_or("no answer"));
@@ -129,5 +139,12 @@ mod tests {
         assert_eq!((routes.next(), routes.verdict(start + patience)), (None, None));
         routes.failed(all[1], "refused", start);
         assert_eq!(routes.verdict(start + patience).unwrap(), "10.0.0.2:9: no answer; 10.1.0.2:9: refused");
+    }
+
+    #[test]
+    fn a_search_that_has_overslept_gets_more_time_once() {
+        let (start, patience) = (Instant::now(), Duration::from_secs(9));
+        let mut routes = Routes::new(addresses(&["10.0.0.2"]), start, patience);
+        assert_eq!([5, 9].map(|periods| routes.verdict(start + periods * patience).is_some()), [false, true]);
     }
 }
