@@ -5,6 +5,7 @@
 //! unexpected bytes than its budget. A sender that gives a token waits for `Done` or `Cancelled`. Between nodes the
 //! transport moves an offered message's bytes itself.
 
+mod arrival;
 mod cancel;
 mod far;
 mod fetch;
@@ -13,9 +14,9 @@ mod label;
 mod receive;
 mod send;
 
+pub use arrival::Arrival;
 pub use holdings::Holdings;
 pub use label::{Label, Labels};
-pub use receive::Arrival;
 pub use send::{Manner, Publish, Sending};
 
 use crate::matching::Key;

@@ -1,5 +1,6 @@
 //! The receiver's side.
 
+use super::arrival::{Arrival, Body};
 use super::{Class, Envelope, Kind, Label, Words, comm_of};
 use crate::matching::{Key, Lists};
 use crate::request::{Owner, Request, Work};
@@ -9,67 +10,6 @@ use dunlin_transport::{Frame, Peer};
 
 /// The most frames handled in one go.
 const RUN_OF_FRAMES: u32 = 32;
-
-/// A message that no receive has matched.
-pub struct Arrival {
-    pub(super) peer: Peer,
-    pub(super) token: u32,
-    body: Body,
-}
-
-/// The label is in each variant, where it fills what would be padding.
-enum Body {
-    Tiny(Label, u8, [u8; TINY]),
-    Held(Label, Box<[u8]>),
-    Offered { label: Label, size: usize, address: usize },
-}
-
-/// The most bytes that fit in a [`Body`] at no cost.
-const TINY: usize = 18;
-
-impl Body {
-    #[inline(always)]
-    fn new(label: Label, bytes: &[u8]) -> Self {
-        if bytes.len() > TINY {
-            return Self::Held(label, bytes.into());
-        }
-        let mut tiny = [0; TINY];
-        // SAFETY: the array has room.
-        unsafe { dunlin_data::copy_bytes(bytes.as_ptr(), tiny.as_mut_ptr(), bytes.len()) };
-        Self::Tiny(label, bytes.len() as u8, tiny)
-    }
-
-    #[inline(always)]
-    fn held(&self) -> &[u8] {
-        match self {
-            Self::Tiny(_, len, bytes) => &bytes[..usize::from(*len)],
-            Self::Held(_, bytes) => bytes,
-            Self::Offered { .. } => &[],
-        }
-    }
-}
-
-impl Arrival {
-    #[inline(always)]
-    fn label(&self) -> Label {
-        let (Body::Tiny(label, ..) | Body::Held(label, _) | Body::Offered { label, .. }) = self.body;
-        label
-    }
-
-    #[inline]
-    pub fn len(&self) -> usize {
-        match self.body {
-            Body::Offered { size, .. } => size,
-            _ => self.body.held().len(),
-        }
-    }
-
-    /// The whole message, if it is here.
-    #[inline(always)]
-    fn bytes(&self) -> Option<&[u8]> {
-        (!matches!(self.body, Body::Offered { .. })).then(|| self.body.held())
-    }
-}
 
 /// An eager message of which more is to come. A sender hears of the match only after the last frame, since that
 /// completes its request.
@@ -434,9 +374,4 @@ impl Request {
         self.moved += bytes.len();
         self.moved
     }
-}
-
-#[test]
-fn an_unexpected_message_is_small() {
-    assert_eq!(size_of::<Option<Arrival>>(), 32);
 }
