@@ -49,8 +49,8 @@ pub struct Engine {
     /// Idle polls before the core is offered to others.
     pub(crate) spins: u32,
     pub(crate) fruitless_polls: u32,
-    /// Receives that have looked at one ring only, modulo 256.
-    pub(crate) shortcuts: u8,
+    /// Receives that have looked at one ring only. It wraps.
+    pub(crate) shortcuts: u16,
     pub(crate) crowded: bool,
     pub(crate) cross_memory: bool,
     pub(crate) job: &'static Job,

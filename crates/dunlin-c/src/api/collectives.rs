@@ -103,7 +103,8 @@ impl Varied {
 }
 
 /// The first displacement and the total count, if each of these (count, displacement)s starts where the last ends.
-fn back_to_back(mut blocks: impl Iterator<Item = (i64, i64)>) -> Option<(i64, i64)> {
+#[inline]
+pub(super) fn back_to_back(mut blocks: impl Iterator<Item = (i64, i64)>) -> Option<(i64, i64)> {
     let (count, first) = blocks.next().filter(|block| block.0 >= 0)?;
     let follow = |end: i64, (count, place): (i64, i64)| end.checked_add(count).filter(|_| count >= 0 && place == end);
     Some((first, blocks.try_fold(first.checked_add(count)?, follow)?.checked_sub(first)?))

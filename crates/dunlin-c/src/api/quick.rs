@@ -4,7 +4,8 @@
 //! calls that body, which also explains errors. Keeping the two apart keeps these free of spills and drop code.
 
 use super::Form;
-use crate::args::{Address, Comm, Handle, OpHandle, Request, StatusArg, TypeHandle};
+use super::collectives::back_to_back;
+use crate::args::{Address, Comm, Counts, Handle, OpHandle, Request, StatusArg, TypeHandle};
 use crate::fault::Result;
 use crate::objects::types::{dense_bytes, plain_bytes};
 use dunlin_engine::{Collective, Mpi, Party, PlainCall, RequestId, RootArg, Tag};
@@ -77,6 +78,41 @@ pub fn bcast(
 ) -> Option<Result<Request>> {
     let receive = (data.start, dense_bytes(count, of));
     launch(form, PlainCall { root, receive, ..PlainCall::new(comm.try_id()?, Collective::Bcast) })
+}
+
+/// Fills `sizes` with the bytes of each block, and gives the first block's address, if they lie back to back.
+#[inline(always)]
+fn packed_blocks(side: (Address, Counts, Counts, TypeHandle), blocks: usize, sizes: &mut Sizes) -> Option<*mut u8> {
+    let (address, counts, size) = (side.0, side.1.read(blocks).ok()?, side.3.dense_size()?);
+    let (first, total) = back_to_back(counts.clone().zip(side.2.read(blocks).ok()?))?;
+    plain_bytes(address, total, side.3)?;
+    sizes.extend(counts.map(|count| count as usize * size));
+    Some(address.offset((first as isize).wrapping_mul(size as isize)).start)
+}
+
+type Sizes = smallvec::SmallVec<[usize; 64]>;
+
+#[inline(always)]
+pub fn alltoallv(
+    form: Form,
+    send: Address,
+    send_counts: Counts,
+    send_places: Counts,
+    send_type: TypeHandle,
+    receive: Address,
+    counts: Counts,
+    places: Counts,
+    datatype: TypeHandle,
+    comm: Comm,
+) -> Option<Result<Request>> {
+    let (mut mpi, comm) = (enter().filter(|_| matches!(form, Form::Blocking) && !send.is_in_place())?, comm.try_id()?);
+    let ranks = mpi.comm_size(comm).ok().filter(|_| mpi.comm_remote_group(comm) == Ok(None))? as usize;
+    let (mut sent, mut received) = (Sizes::new(), Sizes::new());
+    let send = packed_blocks((send, send_counts, send_places, send_type), ranks, &mut sent)?;
+    let receive = packed_blocks((receive, counts, places, datatype), ranks, &mut received)?;
+    // SAFETY: the C caller's promise.
+    let outcome = unsafe { mpi.try_alltoallv(comm, (send, &sent), (receive, &received)) }?;
+    Some(outcome.map(|()| Request::NULL).map_err(Into::into))
 }
 
 macro_rules! movers {

@@ -23,7 +23,9 @@ pub fn rounds_cost(m: &Model, members: usize, distance: usize, messages: f64, by
 
 pub fn cost(m: &Model) -> Cost {
     let bytes = m.bytes as f64;
-    let last = |bytes| Hop { ranks: 1.0, ..m.within_runs().hop(m.ranks % 2, bytes) }.fan();
+    // The odd rank shares a node with the one before it, unless each rank has its own.
+    let level = if m.nodes.runs.largest > 1 { m.within_runs() } else { m.between_runs() };
+    let last = |bytes| Hop { ranks: 1.0, ..level.hop(m.ranks % 2, bytes) }.fan();
     let pair_up =
         if m.nodes.runs.largest.is_multiple_of(2) { m.within_runs().hop(1, bytes) } else { m.shift(1, 1.0, bytes) };
     last(bytes) + pair_up.exchange() + rounds_cost(m, m.ranks, 1, 1.0, 2.0 * bytes) + last(bytes * m.ranks as f64)

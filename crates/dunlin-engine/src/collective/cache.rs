@@ -43,6 +43,11 @@ impl Cache {
 
     pub fn schedule(&mut self, roster: &Roster, call: &CollectiveCall) -> Rc<Schedule> {
         let (user_op, (call, blocks)) = (matches!(call.reduction, Some(Reduction::User(_))), call.describe());
+        self.find(roster, call, blocks, user_op)
+    }
+
+    #[inline]
+    pub fn find(&mut self, roster: &Roster, call: Call, blocks: Blocks<'_>, user_op: bool) -> Rc<Schedule> {
         let hash = hash(roster, &call, blocks);
         let found = self.planned.find(hash, |planned| {
             (planned.hash, planned.call, planned.user_op) == (hash, call, user_op)

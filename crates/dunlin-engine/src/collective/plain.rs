@@ -3,7 +3,7 @@
 
 use super::{CollectiveCall, Collectives, Reduction, RootArg, Run};
 use crate::{CommId, Engine, Mpi, RequestId, Result};
-use dunlin_coll::{Collective, Schedule};
+use dunlin_coll::{Blocks, Call, Collective, Root, Schedule};
 use dunlin_data::{Buffer, Kernel};
 use std::rc::Rc;
 
@@ -88,6 +88,14 @@ fn is_real(start: usize, len: usize) -> bool {
     len == 0 || start.wrapping_add(4096) >= 8192
 }
 
+/// Whether two buffers, each an address and a length, are real and do not overlap.
+#[inline(always)]
+fn are_usable((send, send_len): (usize, usize), (receive, receive_len): (usize, usize)) -> bool {
+    let apart = (receive.wrapping_sub(send) >= send_len || receive_len == 0)
+        && (send.wrapping_sub(receive) >= receive_len || send_len == 0);
+    is_real(send, send_len) && is_real(receive, receive_len) && apart
+}
+
 impl Engine {
     #[inline(never)]
     fn prepare(&mut self, call: PlainCall, signature: Signature) -> Option<()> {
@@ -115,10 +123,7 @@ impl Engine {
             self.prepare(call, signature)?;
         }
         let Prepared { schedule, lengths: [send_len, receive_len], .. } = self.collectives.recent.0[slot].as_ref()?;
-        let (send, receive) = (call.send.0.addr(), call.receive.0.addr());
-        let apart = (receive.wrapping_sub(send) >= *send_len || *receive_len == 0)
-            && (send.wrapping_sub(receive) >= *receive_len || *send_len == 0);
-        (is_real(send, *send_len) && is_real(receive, *receive_len) && apart).then(|| schedule.clone())
+        are_usable((call.send.0.addr(), *send_len), (call.receive.0.addr(), *receive_len)).then(|| schedule.clone())
     }
 
     /// # Safety
@@ -145,6 +150,33 @@ impl Engine {
 }
 
 impl Mpi {
+    /// The short way of an `Alltoallv` within one group. Each side is an address and the sizes of blocks that lie back
+    /// to back from there.
+    ///
+    /// # Safety
+    /// Both sides are valid for the sum of their sizes.
+    pub unsafe fn try_alltoallv(
+        &mut self,
+        comm: CommId,
+        send: (*const u8, &[usize]),
+        receive: (*mut u8, &[usize]),
+    ) -> Option<Result<()>> {
+        let roster = Rc::clone(&self.usable_comm(comm)?.roster);
+        let (rank, ranks) = (roster.team.rank as usize, roster.team.size as usize);
+        let fits =
+            roster.remote.is_none() && [send.1.len(), receive.1.len()] == [ranks; 2] && send.1[rank] == receive.1[rank];
+        if !(fits && are_usable((send.0.addr(), send.1.iter().sum()), (receive.0.addr(), receive.1.iter().sum()))) {
+            return None;
+        }
+        let collective = Collective::Alltoallv;
+        let call = Call { collective, root: Root::None, in_place: false, send_bytes: 0, receive_bytes: 0, unit: 1 };
+        let schedule = self.collectives.cache.find(&roster, call, Blocks { send: send.1, receive: receive.1 }, false);
+        let venue = self.next_venue(comm);
+        // SAFETY: the caller's promise, and the run is over before this returns.
+        let mut run = unsafe { self.plain_run(schedule, venue, [send.0.cast_mut(), receive.0], None) };
+        Some(self.run_to_end(&mut run))
+    }
+
     /// The short way of [`Self::collective`].
     ///
     /// # Safety

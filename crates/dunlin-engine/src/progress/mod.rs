@@ -15,10 +15,11 @@ const SPINS: u32 = 400;
 const NETWORK_SPINS: u32 = 32;
 /// How long it goes on doing that. A wake-up takes about 17 µs, so a longer wait loses at most 1%.
 const AWAKE: Duration = Duration::from_millis(2);
-/// A rank in a crowded job sleeps once it has given up this many turns, and for this long. A turn costs a third of a
-/// sleep and a wake-up, and one or two end most waits; but ranks that wait long only delay those with work.
+/// A rank in a crowded job sleeps once it has given up this many turns, and for this long divided by the ranks on
+/// a core. A turn costs a third of a sleep and a wake-up, and one or two end most waits; but the more ranks wait long,
+/// the more they delay those with work.
 const CROWDED_YIELDS: u32 = 3;
-const CROWDED_AWAKE: Duration = Duration::from_micros(100);
+const CROWDED_AWAKE: Duration = Duration::from_micros(1600);
 /// Looks at one ring before the others get attention.
 const LINGER_SPINS: u32 = 400;
 const LINGER_READS: u32 = 64;
@@ -58,21 +59,22 @@ impl Engine {
     /// straight to their place.
     #[inline(always)]
     pub(crate) fn linger(&mut self, peer: Peer, posted: usize) -> bool {
-        self.may_skip_progress()
+        self.may_skip_progress(posted)
             && (self.transport.has_frame(peer) || (self.is_at_leisure(posted) && self.watch_ring(peer)))
     }
 
     /// False now and then, so that a rank whose messages are always there in time still serves its other requests.
+    /// That copies early messages aside, so it is rare unless some are known to wait.
     #[inline(always)]
-    fn may_skip_progress(&mut self) -> bool {
+    fn may_skip_progress(&mut self, posted: usize) -> bool {
         self.shortcuts = self.shortcuts.wrapping_add(1);
-        self.shortcuts != 0
+        !self.shortcuts.is_multiple_of(256) || (self.shortcuts != 0 && self.is_at_leisure(posted))
     }
 
     /// Like `linger`, for a frame from anyone.
     #[inline(never)]
     pub(crate) fn linger_for_any(&mut self) -> Option<Peer> {
-        (self.may_skip_progress() && self.is_at_leisure(0))
+        (self.may_skip_progress(0) && self.is_at_leisure(0))
             .then(|| self.transport.poll().or_else(|| self.keep_looking(self.spins, Transport::poll)))?
     }
 
@@ -231,7 +233,7 @@ impl Mpi {
         if !self.crowded && idleness.polls <= self.spins {
             return self.unlocked(std::hint::spin_loop);
         }
-        let awake = if self.crowded { CROWDED_AWAKE } else { AWAKE };
+        let awake = if self.crowded { CROWDED_AWAKE / self.job.local_ranks_per_core() } else { AWAKE };
         let now = Instant::now();
         let tired = now - *idleness.since.get_or_insert(now) > awake && idleness.polls > CROWDED_YIELDS;
         if (tired || self.rivals.hold_the_core(|| now)) && self.fetchable.is_empty() {
