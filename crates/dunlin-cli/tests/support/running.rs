@@ -87,6 +87,16 @@ impl Running {
 }
 
 fn spawn(command: &mut Command) -> (Child, String) {
+    // A background shell leaves some signals ignored, and the launcher would respect that.
+    let heed_signals = || {
+        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP] {
+            // SAFETY: the default action runs no code of ours.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: the closure only makes system calls.
+    unsafe { command.pre_exec(heed_signals) };
     static COUNT: AtomicU32 = AtomicU32::new(0);
     let mark = format!("<{}-{}>", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
     (command.env("TEST_MARK", &mark).spawn().unwrap(), mark)
