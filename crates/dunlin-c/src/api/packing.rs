@@ -3,7 +3,7 @@
 use crate::args::{Address, Comm, Text, TypeHandle};
 use crate::fault::{Result, fault};
 use crate::objects::types::{buffer, item_count};
-use dunlin_data::Named;
+use dunlin_data::{Buffer, Named};
 
 /// Gives the address of `bytes` bytes at `position` in `packed`, which has `size` bytes, and moves past them.
 fn advance(packed: Address, size: i64, position: &mut i64, bytes: i64) -> Result<*mut u8> {
@@ -36,7 +36,7 @@ pub fn pack(
     let data = buffer(data, count, datatype)?;
     let out = advance(packed, size, position, data.len() as i64)?;
     // SAFETY: the C caller promises the data, and `size` bytes apart from it.
-    unsafe { data.pack(0, out, data.len()) };
+    unsafe { data.copy_to(0, &Buffer::contiguous(out, data.len()), 0, data.len()) };
     Ok(())
 }
 
