@@ -1,4 +1,4 @@
-//! One description of MPI's C interface (`functions.txt`, `constants.txt`), and what is generated from it.
+//! One description of MPI's C interface (`functions/`, `constants.txt`), and what is generated from it.
 
 mod conformance;
 mod constants;

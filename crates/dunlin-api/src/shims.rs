@@ -102,17 +102,24 @@ fn converted(value: &str, name: &str) -> String {
     format!("FromC::from_c({value}, A::DIALECT, \"{name}\")")
 }
 
-/// The call whose errors go to the handler of its first communicator.
+/// The call, and the object whose handler hears of its errors: the first that it is given.
 fn site(function: &Function) -> String {
-    let comm = function.arguments.iter().find(|a| a.kind.name == "comm" && a.direction != Direction::Out);
-    let comm = match comm {
-        Some(Argument { name, direction: Direction::In, .. }) => converted(name, name),
-        Some(Argument { name, .. }) => {
-            format!("if {name}.is_null() {{ Comm::NULL }} else {{ {} }}", converted(&format!("*{name}"), name))
+    let owners = [("comm", "Comm"), ("win", "Win"), ("file", "File"), ("session", "Session")];
+    let given = function.arguments.iter().filter(|argument| argument.direction != Direction::Out);
+    let owner = given.filter_map(|a| Some((a, owners.iter().find(|row| row.0 == a.kind.name)?.1))).next();
+    let is_about_files = function.chapter == "Files";
+    let owner = match owner.filter(|(_, handle)| !is_about_files || *handle == "File") {
+        Some((Argument { name, direction: Direction::In, .. }, handle)) => {
+            format!("Owner::{handle}({})", converted(name, name))
         }
-        None => "Comm::NULL".to_owned(),
+        Some((Argument { name, .. }, handle)) => {
+            let value = converted(&format!("*{name}"), name);
+            format!("Owner::{handle}(if {name}.is_null() {{ Handle::NULL }} else {{ {value} }})")
+        }
+        None if is_about_files => "Owner::File(Handle::NULL)".to_owned(),
+        None => "Owner::Comm(Handle::NULL)".to_owned(),
     };
-    format!("A::DIALECT, \"MPI_{}\", {comm}", function.name)
+    format!("A::DIALECT, \"MPI_{}\", {owner}", function.name)
 }
 
 fn body_call(function: &Function, module: &str) -> String {
@@ -175,10 +182,12 @@ fn shim_body(function: &Function, call: String) -> String {
             if *optional { format!("if !{name}.is_null() {{ {store} }}") } else { store }
         })
         .collect();
-    // Programs test a new communicator or datatype against the null handle, rather than the error code.
+    // Programs test a new object against the null handle, rather than the error code.
     let nulls: String = outputs()
         .filter_map(|Argument { name, kind, .. }| match kind.name {
             "comm" => Some(format!("*{name} = Comm::NULL.to_c(A::DIALECT);")),
+            "win" => Some(format!("*{name} = Win::NULL.to_c(A::DIALECT);")),
+            "file" => Some(format!("*{name} = File::NULL.to_c(A::DIALECT);")),
             "datatype" => Some(format!("*{name} = TypeHandle::NULL.to_c(A::DIALECT);")),
             _ => None,
         })

@@ -2,8 +2,8 @@
 
 use crate::abi::Dialect;
 use crate::args::{Comm, Handle};
-use crate::objects::handlers::{Action, Handler};
-use crate::objects::{codes, comms};
+use crate::objects::codes;
+use crate::objects::handlers::{Action, Handler, Owner};
 use dunlin_data::{DataError, ErrorKind};
 use dunlin_engine::{Error, ErrorClass};
 use std::io::Write;
@@ -15,8 +15,8 @@ pub struct Fault(Box<Details>);
 #[derive(Debug)]
 struct Details {
     error: Error,
-    /// Whose handler hears of it, if not that of the call's own communicator.
-    comm: Option<Comm>,
+    /// Whose handler hears of it, if not that of the object that the call names.
+    owner: Option<Owner>,
     /// The handler that the call was given, which comes before any communicator's.
     handler: Option<Handler>,
     /// Its code, if it has one already.
@@ -39,7 +39,7 @@ impl From<Error> for Fault {
     #[cold]
     #[inline(never)]
     fn from(error: Error) -> Self {
-        Self(Box::new(Details { error, comm: None, handler: None, code: None, in_status: false }))
+        Self(Box::new(Details { error, owner: None, handler: None, code: None, in_status: false }))
     }
 }
 
@@ -68,8 +68,8 @@ impl Fault {
     }
 
     #[cold]
-    pub fn on(mut self, comm: Option<impl Into<Comm>>) -> Self {
-        self.0.comm = comm.map(Into::into);
+    pub fn on(mut self, owner: Option<impl Into<Owner>>) -> Self {
+        self.0.owner = owner.map(Into::into);
         self
     }
 
@@ -117,40 +117,40 @@ pub fn abort(code: i32, message: &str) -> ! {
 }
 
 /// Does what `handler` says about `code`.
-pub fn invoke(abi: &Dialect, handler: &Handler, comm: Comm, mut code: i32, message: &str) {
+pub fn invoke(abi: &Dialect, handler: &Handler, owner: Owner, mut code: i32, message: &str) {
     match handler.action() {
         Action::Return => {}
         Action::Abort => abort(codes::describe(abi, code).map_or(code, |(class, _)| class), message),
-        // SAFETY: the program registered this function as a communicator's error handler.
+        // SAFETY: the program registered this function as an error handler for this kind of object.
         Action::Call(callback) => unsafe {
             type Function = extern "C-unwind" fn(*mut u64, *mut i32, ...);
             // The processor is little-endian, so a pointer to a wide handle serves for a narrow one.
-            callback.cast::<Function>()(&mut comm.export(abi), &mut code);
+            callback.cast::<Function>()(&mut owner.export(abi), &mut code);
         },
     }
 }
 
-/// Tells the right handler of a failed call on `comm`, and gives the code for the call to return.
+/// Tells the right handler of a failed call on `named`, and gives the code for the call to return.
 #[cold]
 #[inline(never)]
-pub fn raise(abi: &Dialect, call: &str, comm: Comm, mut fault: Fault) -> i32 {
+pub fn raise(abi: &Dialect, call: &str, named: Owner, mut fault: Fault) -> i32 {
     let code = fault.code(abi, call);
-    let (comm, handler) = match fault.0.handler.take() {
-        Some(handler) => (Comm::NULL, handler),
-        None => comms::handler_for(abi, comm, fault.0.comm),
+    let (owner, handler) = match fault.0.handler.take() {
+        Some(handler) => (Owner::Comm(Comm::NULL), handler),
+        None => named.handler_for(abi, fault.0.owner),
     };
-    invoke(abi, &handler, comm, code, &format!("{call}: {}", fault.0.error));
+    invoke(abi, &handler, owner, code, &format!("{call}: {}", fault.0.error));
     if fault.0.in_status { codes::class_number(abi, ErrorClass::InStatus) } else { code }
 }
 
 #[cold]
 #[inline(never)]
-pub fn null_argument(abi: &Dialect, call: &str, comm: Comm, name: &'static str) -> i32 {
-    raise(abi, call, comm, null_pointer(name))
+pub fn null_argument(abi: &Dialect, call: &str, named: Owner, name: &'static str) -> i32 {
+    raise(abi, call, named, null_pointer(name))
 }
 
 #[cold]
 #[inline(never)]
-pub fn unsupported(abi: &Dialect, call: &str, comm: Comm) -> i32 {
-    raise(abi, call, comm, fault!(UnsupportedOperation, "Dunlin does not support this function"))
+pub fn unsupported(abi: &Dialect, call: &str, named: Owner) -> i32 {
+    raise(abi, call, named, fault!(UnsupportedOperation, "Dunlin does not support this function"))
 }

@@ -112,7 +112,7 @@ fn from_groups(
     errhandler: Errhandler,
     make: impl FnOnce(&mut Mpi, Tag) -> Result<Option<CommId>>,
 ) -> Result<Comm> {
-    let handler = Handler::new(errhandler)?;
+    let handler = Handler::new::<Comm>(errhandler)?;
     let made = label.read().and_then(|label| {
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(label);
         derive(Comm::WORLD, info, |mpi, _| make(mpi, Tag::Is(hash as i32 & TAG_UB)))

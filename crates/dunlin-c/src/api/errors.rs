@@ -1,28 +1,40 @@
 //! Error handlers, classes, codes and strings.
 
 use crate::abi::Dialect;
-use crate::args::{Callback, Comm, Errhandler, Handle, Text};
+use crate::args::{Callback, Comm, Errhandler, File, Handle, Session, Text, Win};
 use crate::constants::standard;
 use crate::fault::{Result, fault, invoke};
 use crate::objects::codes;
-use crate::objects::comms::state_of;
-use crate::objects::handlers::Handler;
+use crate::objects::handlers::{Handler, Owner};
 
 pub use comm_set_errhandler as errhandler_set;
 pub use {comm_create_errhandler as errhandler_create, comm_get_errhandler as errhandler_get};
 
-pub fn comm_create_errhandler(function: Callback) -> Result<Errhandler> {
-    super::check_running()?;
-    Handler::create(function.required()?)
+macro_rules! errhandler_functions {
+    ($($handle:ident: $create:ident $set:ident $get:ident $call:ident,)*) => {$(
+        pub fn $create(function: Callback) -> Result<Errhandler> {
+            Handler::create::<$handle>(function)
+        }
+
+        pub fn $set(object: $handle, errhandler: Errhandler) -> Result<()> {
+            Owner::from(object).set_handler(Handler::new::<$handle>(errhandler)?)
+        }
+
+        pub fn $get(object: $handle) -> Result<Errhandler> {
+            Ok(Owner::from(object).handler()?.into_handle())
+        }
+
+        pub fn $call(abi: &'static Dialect, object: $handle, code: i32) -> Result<()> {
+            call_errhandler(abi, concat!("MPI_", stringify!($handle), "_call_errhandler"), object.into(), code)
+        }
+    )*};
 }
 
-pub fn comm_set_errhandler(comm: Comm, errhandler: Errhandler) -> Result<()> {
-    state_of(comm)?.set_handler(Handler::new(errhandler)?);
-    Ok(())
-}
-
-pub fn comm_get_errhandler(comm: Comm) -> Result<Errhandler> {
-    Ok(state_of(comm)?.handler().into_handle())
+errhandler_functions! {
+    Comm: comm_create_errhandler comm_set_errhandler comm_get_errhandler comm_call_errhandler,
+    File: file_create_errhandler file_set_errhandler file_get_errhandler file_call_errhandler,
+    Session: session_create_errhandler session_set_errhandler session_get_errhandler session_call_errhandler,
+    Win: win_create_errhandler win_set_errhandler win_get_errhandler win_call_errhandler,
 }
 
 pub fn errhandler_free(errhandler: &mut Errhandler) -> Result<()> {
@@ -31,12 +43,12 @@ pub fn errhandler_free(errhandler: &mut Errhandler) -> Result<()> {
     Ok(())
 }
 
-pub fn comm_call_errhandler(abi: &'static Dialect, comm: Comm, code: i32) -> Result<()> {
-    let handler = state_of(comm)?.handler();
+fn call_errhandler(abi: &'static Dialect, call: &str, owner: Owner, code: i32) -> Result<()> {
+    let handler = owner.handler()?;
     let text = codes::describe(abi, code).map(|(_, text)| text).unwrap_or_default();
     let separator = if text.is_empty() { "" } else { ": " };
-    let cause = format!("MPI_Comm_call_errhandler: error code {code}{separator}{}", String::from_utf8_lossy(&text));
-    invoke(abi, &handler, comm, code, &cause);
+    let cause = format!("{call}: error code {code}{separator}{}", String::from_utf8_lossy(&text));
+    invoke(abi, &handler, owner, code, &cause);
     Ok(())
 }
 

@@ -14,6 +14,7 @@ mod datatypes;
 mod decoding;
 mod environment;
 mod errors;
+mod files;
 mod generalized;
 mod groups;
 mod info;
@@ -21,13 +22,19 @@ mod memory;
 mod operations;
 mod p2p;
 mod packing;
+mod partitioned;
+mod processes;
 pub mod quick;
+mod sessions;
 mod statuses;
+mod tools;
 mod topologies;
+mod windows;
 
 pub use {attributes::*, collectives::*, communicators::*, completion::*, converters::*, datatypes::*, decoding::*};
 pub use {environment::*, errors::*, generalized::*, groups::*, info::*, memory::*, operations::*, p2p::*};
-pub use {packing::*, statuses::*, topologies::*};
+pub use {files::*, packing::*, partitioned::*, processes::*, sessions::*, statuses::*, tools::*};
+pub use {topologies::*, windows::*};
 
 use crate::args::Info;
 use crate::fault::Result;

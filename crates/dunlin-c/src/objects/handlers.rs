@@ -1,10 +1,105 @@
 //! Error handlers.
 
-use super::table::Table;
-use crate::args::{Callback, Errhandler};
-use crate::fault::Result;
+use super::comms;
+use super::table::{Table, lock};
+use crate::abi::Dialect;
+use crate::args::{Callback, Comm, Errhandler, File, Handle, Session, Win};
+use crate::fault::{Result, fault};
+use dunlin_engine::CommId;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
-static FUNCTIONS: Table<Errhandler, Callback> = Table::new();
+/// Each with the noun of the objects that it was made for.
+static FUNCTIONS: Table<Errhandler, (Callback, &str)> = Table::new();
+
+/// The handlers of windows, files and sessions. A communicator's is in its own state.
+static ATTACHED: Mutex<BTreeMap<Owner, Handler>> = Mutex::new(BTreeMap::new());
+
+/// An object that has an error handler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Owner {
+    Comm(Comm),
+    Win(Win),
+    File(File),
+    Session(Session),
+}
+
+macro_rules! owners {
+    ($($handle:ident)*) => {
+        $(impl From<$handle> for Owner {
+            fn from(handle: $handle) -> Self {
+                Self::$handle(handle)
+            }
+        })*
+
+        impl Owner {
+            pub fn export(self, abi: &Dialect) -> u64 {
+                match self {
+                    $(Self::$handle(handle) => handle.export(abi),)*
+                }
+            }
+
+            fn invalid(self) -> crate::fault::Fault {
+                match self {
+                    $(Self::$handle(handle) => handle.invalid(),)*
+                }
+            }
+        }
+    };
+}
+owners!(Comm Win File Session);
+
+impl From<CommId> for Owner {
+    fn from(id: CommId) -> Self {
+        Self::Comm(id.into())
+    }
+}
+
+impl Owner {
+    /// Gives a new window, file or session its first handler.
+    pub fn attach(self, handler: Handler) {
+        lock(&ATTACHED).insert(self, handler);
+    }
+
+    /// Forgets a window, file or session that has been freed.
+    pub fn detach(self) {
+        lock(&ATTACHED).remove(&self);
+    }
+
+    /// That of `MPI_FILE_NULL` is the one that new files get.
+    pub fn handler(self) -> Result<Handler> {
+        if let Self::Comm(comm) = self {
+            return Ok(comms::state_of(comm)?.handler());
+        }
+        let default = (self == Self::File(File::NULL)).then_some(Handler(Errhandler::RETURN));
+        lock(&ATTACHED).get(&self).cloned().or(default).ok_or_else(|| self.invalid())
+    }
+
+    pub fn set_handler(self, handler: Handler) -> Result<()> {
+        match self {
+            Self::Comm(comm) => comms::state_of(comm)?.set_handler(handler),
+            _ => self.handler().map(|_| self.attach(handler))?,
+        }
+        Ok(())
+    }
+
+    /// Who hears of an error in a call on this object, or in an operation that was started on `started_on`.
+    pub fn handler_for(self, abi: &Dialect, started_on: Option<Owner>) -> (Owner, Handler) {
+        let of_comm = |named, started_on| {
+            let (comm, handler) = comms::handler_for(abi, named, started_on);
+            (Self::Comm(comm), handler)
+        };
+        match (self, started_on.unwrap_or(self)) {
+            (Self::Comm(named), Self::Comm(comm)) => of_comm(named, started_on.and(Some(comm))),
+            (_, Self::Comm(comm)) => of_comm(comm, None),
+            (_, owner) => match (owner, owner.handler()) {
+                (_, Ok(handler)) => (owner, handler),
+                (Self::File(_), _) => Self::File(File::NULL).handler_for(abi, None),
+                _ => of_comm(Comm::NULL, None),
+            },
+        }
+    }
+}
 
 /// A reference to an error handler, which keeps its handle valid after the program frees it.
 #[derive(Debug)]
@@ -24,11 +119,20 @@ fn is_predefined(handle: Errhandler) -> bool {
 impl Handler {
     pub const FATAL: Self = Self(Errhandler::FATAL);
 
-    pub fn create(function: Callback) -> Result<Errhandler> {
-        FUNCTIONS.insert(function)
+    /// A handler for the objects that `H` names.
+    pub fn create<H: Handle>(function: Callback) -> Result<Errhandler> {
+        FUNCTIONS.insert((function.required()?, H::NOUN))
     }
 
-    pub fn new(handle: Errhandler) -> Result<Self> {
+    /// A reference for an object that `H` names.
+    pub fn new<H: Handle>(handle: Errhandler) -> Result<Self> {
+        match FUNCTIONS.get(handle).map(|function| function.1) {
+            Ok(noun) if noun != H::NOUN => Err(fault!(Arg, "the error handler is for {noun}, not {}", H::NOUN)),
+            _ => Self::retain(handle),
+        }
+    }
+
+    fn retain(handle: Errhandler) -> Result<Self> {
         if !is_predefined(handle) {
             FUNCTIONS.retain(handle)?;
         }
@@ -47,7 +151,7 @@ impl Handler {
     pub fn action(&self) -> Action {
         match self.0 {
             Errhandler::RETURN => Action::Return,
-            handle => FUNCTIONS.get(handle).map_or(Action::Abort, |function| Action::Call(*function)),
+            handle => FUNCTIONS.get(handle).map_or(Action::Abort, |function| Action::Call(function.0)),
         }
     }
 }
@@ -56,7 +160,7 @@ impl Handler {
 
 impl Clone for Handler {
     fn clone(&self) -> Self {
-        Self::new(self.0).unwrap_or(Self::FATAL)
+        Self::retain(self.0).unwrap_or(Self::FATAL)
     }
 }
 

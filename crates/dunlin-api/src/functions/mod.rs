@@ -1,8 +1,17 @@
-//! Reads `functions.txt`, and derives each function's other forms.
+//! Reads the description of each chapter, and derives each function's other forms. `arguments.txt` has the grammar.
 
 use crate::{Abi, Kind, entries, heading};
 use std::collections::HashMap;
 use std::sync::LazyLock;
+
+macro_rules! joined {
+    ($($file:ident)*) => { concat!($(include_str!(concat!(stringify!($file), ".txt"))),*) };
+}
+
+const DESCRIPTION: &str = joined! {
+    arguments p2p requests partitioned collectives converters attributes errors datatypes sessions processes
+    communicators topologies info windows files tools environment
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -108,7 +117,7 @@ fn argument(word: &'static str, defaults: &HashMap<&str, Kind>) -> Argument {
 }
 
 fn parse() -> Vec<Function> {
-    let text = include_str!("functions.txt").replace("\n ", " ").leak();
+    let text = DESCRIPTION.replace("\n ", " ").leak();
     let (mut defaults, mut functions, mut chapter) = (HashMap::new(), Vec::new(), ("", ""));
     for line in entries(text) {
         if let Some(title) = heading(line) {
