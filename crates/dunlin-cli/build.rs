@@ -46,6 +46,7 @@ fn embed() -> Result<()> {
         for (name, soname, _) in LIBRARIES {
             files.push((format!("lib/{soname}"), fs::read(built.join(format!("lib{name}.so")))?));
         }
+        files.push(("lib/libdunlin_audit.so".to_owned(), build_auditor(&out)?));
     }
 
     let mut list = String::new();
@@ -58,6 +59,19 @@ fn embed() -> Result<()> {
     files.hash(&mut hasher);
     println!("cargo::rustc-env=CONTENT_HASH={:016x}", hasher.finish());
     Ok(())
+}
+
+/// It has no `std`, and so cannot share the profile of libraries that unwind.
+fn build_auditor(out: &Path) -> Result<Vec<u8>> {
+    let (source, built) = ("src/drop_in/audit", out.join("auditor.so"));
+    println!("cargo::rerun-if-changed={source}");
+    let flags = "--edition=2024 --crate-type=cdylib --crate-name=dunlin_audit -Cpanic=abort -Copt-level=2 -Clto \
+                 -Cstrip=symbols -Clink-arg=-nostdlib -Clink-arg=-Wl,-z,defs";
+    let mut rustc = Command::new(env::var("RUSTC")?);
+    rustc.args(flags.split(' ')).args(["--target", &env::var("TARGET")?]).arg(format!("{source}/mod.rs"));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    ensure!(rustc.arg("-o").arg(&built).status()?.success(), "the loader's auditor did not build");
+    Ok(fs::read(built)?)
 }
 
 /// Returns the folder that holds the libraries.

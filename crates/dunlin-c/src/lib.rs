@@ -4,8 +4,11 @@
 //! name jumps to a generated shim, which converts the arguments (`args`) and calls the function's one body (`api`).
 
 mod abi;
+mod alone;
 mod api;
 mod args;
+#[doc(hidden)]
+pub mod extensions;
 mod fault;
 pub mod guest;
 mod objects;
@@ -52,6 +55,7 @@ macro_rules! export_standard_abi {
 macro_rules! export_mpich_abi {
     () => {
         $crate::export_mpich_functions!();
+        $crate::export_extensions!();
 
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn MPIR_Dup_fn(

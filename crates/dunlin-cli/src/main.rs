@@ -1,6 +1,7 @@
 //! The `dunlin` command. Started under another name, it is `mpiexec` or a compiler wrapper.
 
 mod doctor;
+mod drop_in;
 mod explain;
 mod run;
 mod tree;
@@ -47,6 +48,7 @@ fn main() -> ExitCode {
 }
 
 fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
+    dunlin_launch::offer_libraries(drop_in::arrange);
     if words == [dunlin_launch::AGENT_FLAG] {
         return Ok(dunlin_launch::serve_as_agent());
     }

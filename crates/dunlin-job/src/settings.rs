@@ -49,7 +49,7 @@ struct Setting {
     apply: fn(&mut Settings, &str) -> Option<()>,
 }
 
-const TABLE: [Setting; 7] = [
+const TABLE: [Setting; 8] = [
     Setting {
         name: "DUNLIN_EAGER_BUDGET",
         expected: "a number of bytes, such as 65536, 64K, 256M or 1G",
@@ -82,6 +82,11 @@ const TABLE: [Setting; 7] = [
             let seconds = value.parse().ok().filter(|seconds| (2..=86_400).contains(seconds));
             seconds.map(|seconds| settings.host_timeout = Duration::from_secs(seconds))
         },
+    },
+    Setting {
+        name: "DUNLIN_DROP_IN",
+        expected: "on or off",
+        apply: |settings, value| parse_switch(value).map(|on| settings.drop_in = on),
     },
     Setting {
         name: "DUNLIN_FANOUT",
@@ -126,6 +131,8 @@ pub struct Settings {
     pub host_timeout: Duration,
     /// How many hosts the launcher starts from each one.
     pub fanout: usize,
+    /// Whether the launcher makes programs that were built against another MPI load Dunlin.
+    pub drop_in: bool,
     algorithms: Vec<(&'static str, String)>,
 }
 
@@ -139,6 +146,7 @@ impl Default for Settings {
             ports: None,
             host_timeout: Duration::from_secs(15),
             fanout: 32,
+            drop_in: true,
             algorithms: Vec::new(),
         }
     }

@@ -25,6 +25,7 @@ use anyhow::Context;
 pub use command_line::{Request, USAGE, parse};
 pub use hosts::Host;
 pub use plan::{App, Plan};
+pub use start::offer_libraries;
 pub use tree::agent::FLAG as AGENT_FLAG;
 
 use os::family::{self, Ending, Role};

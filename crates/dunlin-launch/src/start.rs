@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, anyhow};
 use dunlin_job::{Settings, settings};
@@ -12,6 +13,16 @@ use dunlin_job::{Settings, settings};
 use crate::Failure;
 use crate::os::{self, spawn::Command};
 use crate::plan::{App, Plan};
+
+/// Changes the environment of a program so that it loads Dunlin's libraries.
+pub type DropIn = fn(&Path, &mut BTreeMap<OsString, OsString>) -> anyhow::Result<()>;
+
+static DROP_IN: OnceLock<DropIn> = OnceLock::new();
+
+/// For a launcher that has the libraries to offer. It applies to every program that this process starts.
+pub fn offer_libraries(drop_in: DropIn) {
+    DROP_IN.get_or_init(|| drop_in);
+}
 
 /// A program that is ready to start.
 pub struct Program {
@@ -31,16 +42,18 @@ impl Program {
         environment.insert(settings::SIZE.into(), plan.size().to_string().into());
         environment.remove(OsStr::new(settings::RANK));
         // One message here spares the user one from each rank.
-        Settings::from_variables(&environment).map_err(anyhow::Error::from)?;
+        let settings = Settings::from_variables(&environment).map_err(anyhow::Error::from)?;
 
         let folder = app.folder.as_deref().map(Path::new).map(working_folder).transpose()?;
         if let Some(folder) = &folder {
             environment.insert("PWD".into(), folder.into());
         }
-        let variable = |name: &str| environment.get(OsStr::new(name)).map(OsString::as_os_str);
         let path =
             find(&app.program, folder.as_deref(), &environment).map_err(|error| cannot_run(&app.program, error))?;
-        let threads = variable("OMP_NUM_THREADS").and_then(OsStr::to_str).map_or(1, threads);
+        if let Some(drop_in) = DROP_IN.get().filter(|_| settings.drop_in) {
+            drop_in(&path, &mut environment)?;
+        }
+        let threads = environment.get(OsStr::new("OMP_NUM_THREADS")).and_then(|list| list.to_str()).map_or(1, threads);
         let name = if folder.is_some() && !is_bare(&app.program) { &path } else { &app.program };
         let command = Command::new(&path, name.as_os_str(), &app.arguments, &environment, folder.as_deref());
         Ok(Program { path, command: command.context("cannot pass on the command line")?, threads })

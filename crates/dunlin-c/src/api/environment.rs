@@ -33,6 +33,7 @@ static STARTED: OnceLock<(libc::pthread_t, usize)> = OnceLock::new();
 
 fn start(required: i32) -> Result<()> {
     std::panic::set_hook(Box::new(|panic| fault::abort(PANIC_CODE, &format!("a fault in Dunlin: {panic}"))));
+    crate::alone::check()?;
     let level = THREAD_LEVELS.iter().position(|level| level.0 == required).expect("every level is listed");
     dunlin_engine::init(THREAD_LEVELS[level].1)?;
     note_start(level);
