@@ -1,0 +1,13 @@
+//! What depends on the processor.
+//!
+//! `entry_point!(symbol as "name" (argument: Type, ...) -> Result = target)` exports `symbol`, a C function that does
+//! what `target` does and passes through the hook as `name`. It takes at most 16 arguments, and they and the result
+//! are integers or pointers.
+
+#[cfg(not(target_arch = "x86_64"))]
+mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+#[cfg(target_arch = "x86_64")]
+pub use x86::*;

@@ -1,0 +1,15 @@
+//! Rust cannot read a function's return address, so here a C call's place is unknown.
+
+/// See [the module](crate::cpu).
+#[macro_export]
+macro_rules! entry_point {
+    ($symbol:ident as $name:literal ($($argument:ident: $type:ty),*) $(-> $result:ty)? = $target:path) => {
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C-unwind" fn $symbol($($argument: $type),*) $(-> $result)? {
+            use $crate::hook::{Call, Caller, Scope, is_on};
+            let _call = is_on().then(|| Scope::open(Call { name: $name, caller: Caller::Address(0) }));
+            // SAFETY: the caller passes what the target needs.
+            unsafe { $target($($argument),*) }
+        }
+    };
+}

@@ -1,0 +1,104 @@
+//! An entry point is a few instructions, and all share one way through the hook, so no function is compiled twice.
+
+use crate::hook::{Call, Caller, Scope};
+
+/// See [the module](crate::cpu).
+#[macro_export]
+macro_rules! entry_point {
+    ($symbol:ident as $name:literal ($($argument:ident: $type:ty),*) $(-> $result:ty)? = $target:path) => {
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        pub unsafe extern "C-unwind" fn $symbol($($argument: $type),*) $(-> $result)? {
+            ::core::arch::naked_asm!(
+                "cmp byte ptr [rip + {on}], 0",
+                "je {target}",
+                "lea r10, [rip + 2f]",
+                "lea r11, [rip + {target}]",
+                "jmp {detour}",
+                concat!("2: .byte 0", $(concat!("+1", $crate::nothing!($argument)),)* ", 4f - 3f"),
+                concat!("3: .ascii \"", $name, "\""),
+                "4:",
+                on = sym $crate::hook::ON,
+                target = sym $target,
+                detour = sym $crate::cpu::detour,
+            )
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! nothing {
+    ($_:ident) => {
+        ""
+    };
+}
+
+const IN_REGISTERS: usize = 6;
+const MOST_ON_STACK: usize = 10;
+
+/// What an entry point says of itself. Its name follows.
+#[repr(C)]
+struct Entry {
+    arguments: u8,
+    name_length: u8,
+}
+
+/// The top of the stack in [`detour`]. The other arguments follow.
+#[repr(C)]
+struct Frame {
+    registers: [usize; IN_REGISTERS],
+    _alignment: usize,
+    return_address: usize,
+}
+
+/// Takes the place of the function in `r11`, whose [`Entry`] is in `r10`.
+///
+/// # Safety
+/// Only an entry point may jump here.
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn detour() {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        "sub rsp, 56",
+        ".cfi_adjust_cfa_offset 56",
+        "mov [rsp], rdi",
+        "mov [rsp + 8], rsi",
+        "mov [rsp + 16], rdx",
+        "mov [rsp + 24], rcx",
+        "mov [rsp + 32], r8",
+        "mov [rsp + 40], r9",
+        "mov rdi, rsp",
+        "mov rsi, r10",
+        "mov rdx, r11",
+        "call {hooked}",
+        "add rsp, 56",
+        ".cfi_adjust_cfa_offset -56",
+        "ret",
+        ".cfi_endproc",
+        hooked = sym hooked,
+    )
+}
+
+/// Arguments on the stack, which is where C puts a struct this large.
+#[repr(C)]
+struct Stacked([usize; MOST_ON_STACK]);
+
+unsafe extern "C-unwind" fn hooked(frame: *const Frame, entry: *const Entry, target: *const ()) -> usize {
+    type Short = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
+    type Long = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize, Stacked) -> usize;
+    // SAFETY: the entry point and `detour` laid these out. Each argument fills a word, and in the System V convention a
+    // function ignores any beyond its own.
+    unsafe {
+        let name = std::slice::from_raw_parts(entry.add(1).cast(), (*entry).name_length.into());
+        let (name, caller) = (str::from_utf8_unchecked(name), Caller::Address((*frame).return_address));
+        let _call = Scope::open(Call { name, caller });
+        let [a, b, c, d, e, f] = (*frame).registers;
+        let on_stack = usize::from((*entry).arguments).saturating_sub(IN_REGISTERS);
+        if on_stack == 0 {
+            return std::mem::transmute::<*const (), Short>(target)(a, b, c, d, e, f);
+        }
+        let word = |index| if index < on_stack { frame.add(1).cast::<usize>().add(index).read_volatile() } else { 0 };
+        std::mem::transmute::<*const (), Long>(target)(a, b, c, d, e, f, Stacked(std::array::from_fn(word)))
+    }
+}

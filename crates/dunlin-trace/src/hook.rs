@@ -1,0 +1,99 @@
+//! What surrounds each call of the program's. While it is off, a call pays for one load and one branch.
+
+use std::cell::Cell;
+use std::panic::Location;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::{Line, Place};
+
+#[doc(hidden)]
+pub static ON: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static CURRENT: Cell<Option<Call>> = const { Cell::new(None) };
+}
+
+/// A call of the program's.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub name: &'static str,
+    pub caller: Caller,
+}
+
+/// Where a call was made, in the form that is cheapest to get.
+#[derive(Clone, Copy, Debug)]
+pub enum Caller {
+    /// Where the call returns to, or 0 if that is unknown.
+    Address(usize),
+    Source(&'static Location<'static>),
+}
+
+impl Caller {
+    /// A form that makes sense outside this process.
+    pub fn place(self) -> Place {
+        match self {
+            Caller::Address(address) => Place::of_return_address(address),
+            Caller::Source(at) => Place::Source(Line { function: None, file: Some(at.file().into()), line: at.line() }),
+        }
+    }
+}
+
+/// Takes effect from each thread's next call.
+pub fn turn_on() {
+    ON.store(true, Relaxed);
+}
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    ON.load(Relaxed)
+}
+
+/// The call that this thread is in, if the hook is on. A call within another, as from a callback or a language
+/// binding, is part of the outer one.
+pub fn current() -> Option<Call> {
+    CURRENT.get()
+}
+
+/// Marks a call of the Rust interface until the result is dropped. The function must be `#[track_caller]`.
+#[inline(always)]
+#[track_caller]
+pub fn enter(name: &'static str) -> Scope {
+    if is_on() { enter_from_source(name, Location::caller()) } else { Scope { outermost: false } }
+}
+
+#[cold]
+#[inline(never)]
+fn enter_from_source(name: &'static str, at: &'static Location<'static>) -> Scope {
+    Scope::open(Call { name, caller: Caller::Source(at) })
+}
+
+#[must_use = "the call ends when this is dropped"]
+pub struct Scope {
+    outermost: bool,
+}
+
+impl Scope {
+    #[inline(always)]
+    #[doc(hidden)]
+    pub fn open(call: Call) -> Scope {
+        let outermost = CURRENT.get().is_none();
+        if outermost {
+            CURRENT.set(Some(call));
+        }
+        Scope { outermost }
+    }
+}
+
+impl Drop for Scope {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.outermost {
+            close();
+        }
+    }
+}
+
+#[inline(never)]
+fn close() {
+    CURRENT.set(None);
+}
