@@ -61,12 +61,16 @@ pub fn rust_exports(abi: Abi) -> String {
         format!("#[doc(hidden)]\n#[macro_export]\nmacro_rules! export_{}_functions {{ () => {{\n", abi.name());
     for function in functions().iter().filter(|function| function.is_in(abi)) {
         let (name, signature) = (&function.name, signature(function, handle));
-        let arguments = names(function);
+        let (arguments, shim) = (names(function), format!("$crate::shims::{name}::<$crate::{abi:?}>"));
         for prefix in ["MPI_", "PMPI_"] {
-            text += &format!(
-                "#[unsafe(no_mangle)] pub unsafe extern \"C-unwind\" fn {prefix}{name}{signature} \
-                 {{ unsafe {{ $crate::shims::{name}::<$crate::{abi:?}>({arguments}) }} }}\n"
-            );
+            text += &match function.result {
+                None => format!("$crate::entry_point!({prefix}{name} as \"MPI_{name}\" {signature} = {shim});\n"),
+                // Clocks and conversions never communicate, so they bypass the hook.
+                Some(_) => format!(
+                    "#[unsafe(no_mangle)] pub unsafe extern \"C-unwind\" fn {prefix}{name}{signature} \
+                     {{ unsafe {{ {shim}({arguments}) }} }}\n"
+                ),
+            };
         }
     }
     text + "} }\n"

@@ -40,6 +40,8 @@ include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 #[doc(hidden)]
 pub use args::{UNWEIGHTED, WEIGHTS_EMPTY};
 #[doc(hidden)]
+pub use dunlin_trace::entry_point;
+#[doc(hidden)]
 pub use objects::attributes::duplicate_attribute;
 
 /// Defines the symbols of `libmpi_abi.so.1`.

@@ -14,6 +14,7 @@ mod plan;
 mod roster;
 mod start;
 mod supervisor;
+pub mod symbols;
 mod tree;
 
 use std::io::{IsTerminal, Write};

@@ -44,3 +44,39 @@ fn look_up(loader: &Loader, offset: u64) -> Line {
 fn raw(module: &OsStr, offset: u64) -> String {
     format!("{}+{offset:#x}", Path::new(module).file_name().unwrap_or(module).display())
 }
+
+#[cfg(test)]
+mod tests {
+    use dunlin_trace::hook;
+
+    use super::*;
+
+    dunlin_trace::entry_point!(dunlin_probe as "Probe" (a: u8, b: i32, c: u8, d: u8, e: u8, f: u8, g: i32, found: *mut Line) -> i32 = body);
+
+    unsafe extern "C-unwind" fn body(a: u8, b: i32, c: u8, d: u8, e: u8, f: u8, g: i32, found: *mut Line) -> i32 {
+        let call = hook::current().filter(|call| call.name == "Probe").unwrap();
+        // SAFETY: the test passes its own variable.
+        unsafe { *found = Symbols::default().line(&call.caller.place()) };
+        i32::from(a + c + d + e + f) * b + g
+    }
+
+    #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn an_entry_point_keeps_its_arguments_and_knows_its_caller() {
+        let mut found = Line::default();
+        hook::turn_on();
+        // SAFETY: `found` is writable.
+        let (result, line) = (unsafe { dunlin_probe(1, -10, 2, 3, 4, 5, 7, &mut found) }, line!());
+        assert_eq!(result, -143);
+        assert!(hook::current().is_none());
+        assert!(found.function.unwrap().contains("knows_its_caller"));
+        // A build without debug information has only the function.
+        assert!(found.file.is_none_or(|file| file.ends_with("symbols.rs") && found.line == line));
+    }
+
+    #[test]
+    fn a_missing_file_gives_its_name_and_the_offset() {
+        let place = Place::Code { module: "/gone/solver".into(), offset: 0x1f };
+        assert_eq!(Symbols::default().line(&place).to_string(), "solver+0x1f");
+    }
+}

@@ -13,7 +13,10 @@ use crate::os;
 pub enum Place {
     Unknown,
     /// An instruction, by its address in an ELF file.
-    Code { module: OsString, offset: u64 },
+    Code {
+        module: OsString,
+        offset: u64,
+    },
     Source(Line),
 }
 

@@ -10,11 +10,13 @@ macro_rules! entry_point {
         #[unsafe(naked)]
         pub unsafe extern "C-unwind" fn $symbol($($argument: $type),*) $(-> $result)? {
             ::core::arch::naked_asm!(
+                ".cfi_startproc",
                 "cmp byte ptr [rip + {on}], 0",
                 "je {target}",
                 "lea r10, [rip + 2f]",
                 "lea r11, [rip + {target}]",
                 "jmp {detour}",
+                ".cfi_endproc",
                 concat!("2: .byte 0", $(concat!("+1", $crate::nothing!($argument)),)* ", 4f - 3f"),
                 concat!("3: .ascii \"", $name, "\""),
                 "4:",

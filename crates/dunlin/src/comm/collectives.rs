@@ -5,6 +5,7 @@ use crate::buffer::count;
 use crate::buffer::region::{blank, blanks};
 use crate::error::{During, Inner};
 use crate::{Buffer, BufferMut, Message, Reducer, Result, Root, op};
+use dunlin_trace::hook;
 
 /// Room for `blocks` times the items of `like`.
 #[inline]
@@ -22,6 +23,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn barrier(&self) -> Result<()> {
         self.call(op::barrier())
     }
@@ -36,6 +38,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn broadcast<B: BufferMut + ?Sized>(&self, buffer: &mut B, root: impl Into<Root>) -> Result<()> {
         self.call(op::broadcast(buffer, root)).map(drop)
     }
@@ -50,6 +53,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn gather<B: Buffer + ?Sized>(&self, mine: &B, root: impl Into<Root>) -> Result<Option<Vec<B::Item>>> {
         let root = root.into();
         let is_root = self.is_root(Some(root));
@@ -66,6 +70,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn scatter<B: Buffer + ?Sized>(&self, all: &B, root: impl Into<Root>) -> Result<B::Item> {
         let mut mine = [blank().during("scatter")?];
         self.call(op::scatter(all, &mut mine[..], root))?;
@@ -80,6 +85,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn all_gather<B: Buffer + ?Sized>(&self, mine: &B) -> Result<Vec<B::Item>> {
         Ok(self.call(op::all_gather(mine, room(mine, self.peers()).during("all_gather")?))?.1)
     }
@@ -93,6 +99,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn all_to_all<B: Buffer + ?Sized>(&self, outgoing: &B) -> Result<Vec<B::Item>> {
         Ok(self.call(op::all_to_all(outgoing, room(outgoing, 1).during("all_to_all")?))?.1)
     }
@@ -107,6 +114,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn reduce<B: Buffer + ?Sized>(
         &self,
         mine: &B,
@@ -132,6 +140,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn all_reduce<B: Buffer + ?Sized>(&self, mine: &B, reducer: impl Reducer<B::Item>) -> Result<B::Owned> {
         let mut result = mine.blank().during("all_reduce")?;
         self.call(op::all_reduce(mine, &mut result, reducer))?;
@@ -146,6 +155,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn scan<B: Buffer + ?Sized>(&self, mine: &B, reducer: impl Reducer<B::Item>) -> Result<B::Owned> {
         let mut result = mine.blank().during("scan")?;
         self.call(op::scan(mine, &mut result, reducer))?;
@@ -161,6 +171,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn exclusive_scan<B: Buffer + ?Sized>(
         &self,
         mine: &B,
@@ -179,6 +190,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn reduce_scatter<B: Buffer + ?Sized>(&self, all: &B, reducer: impl Reducer<B::Item>) -> Result<Vec<B::Item>> {
         let mine = count(all).and_then(|items| blanks(items / self.size())).during("reduce_scatter")?;
         Ok(self.call(op::reduce_scatter(all, mine, reducer))?.1)
@@ -193,7 +205,9 @@ impl Comm {
     /// assert_eq!(input, [3, 1, 4]);
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn broadcast_v<T: Message>(&self, items: &mut Vec<T>, root: impl Into<Root>) -> Result<()> {
+        let _call = hook::enter("broadcast_v");
         let (root, mut len) = (root.into(), items.len());
         op::complete(self, &mut op::broadcast(&mut len, root)).during("broadcast_v")?;
         if len != items.len() {

@@ -5,6 +5,7 @@ use crate::address::narrow;
 use crate::error::{During, Inner};
 use crate::{Destination, Result, Tag};
 use dunlin_engine::{CommId, ErrorClass, Mpi, Party, error};
+use dunlin_trace::hook;
 
 impl Comm {
     /// Wraps the communicator that `make` gives this rank, if it gives one.
@@ -27,7 +28,9 @@ impl Comm {
     /// assert_eq!(world.try_probe(0)?, None);
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn duplicate(&self) -> Result<Self> {
+        let _call = hook::enter("duplicate");
         self.derive_for_all(|mpi| mpi.dup(self.id)).during("duplicate")
     }
 
@@ -51,7 +54,9 @@ impl Comm {
     /// assert_eq!((row.size(), row.rank()), (2, world.rank() % 2));
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn split(&self, color: usize, key: usize) -> Result<Self> {
+        let _call = hook::enter("split");
         let split = |mpi: &mut Mpi| {
             let (number, key) = (narrow(ErrorClass::Arg, "color", color)?, narrow(ErrorClass::Arg, "key", key)?);
             mpi.split(self.id, Some(number), key)?
@@ -68,7 +73,9 @@ impl Comm {
     /// # assert_eq!(leads_its_node, world.rank() == 0);
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn split_by_node(&self) -> Result<Self> {
+        let _call = hook::enter("split_by_node");
         let lonely = || error!(Arg, "no rank on the other side is on this machine");
         self.derive_for_all(|mpi| mpi.split_shared(self.id, true, 0)?.ok_or_else(lonely)).during("split_by_node")
     }
@@ -83,7 +90,9 @@ impl Comm {
     /// }
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn restrict(&self, group: &Group, tag: Tag) -> Result<Option<Self>> {
+        let _call = hook::enter("restrict");
         self.derive(|mpi| mpi.create_group(self.id, &group.0, tag.lower()?)).during("restrict")
     }
 
@@ -101,7 +110,9 @@ impl Comm {
     /// assert_eq!(both.merge(!is_server)?.rank(), world.rank());
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn connect(&self, leader: usize, bridge: &Self, remote_leader: impl Into<Destination>) -> Result<Self> {
+        let _call = hook::enter("connect");
         let remote_leader = remote_leader.into();
         let connect = |mpi: &mut Mpi| {
             let (Party::Rank(other), tag) = remote_leader.lower()? else {
@@ -114,7 +125,9 @@ impl Comm {
 
     /// Makes one communicator of an [intercommunicator](Self::connect)'s two sides. The side that says `last` gets the
     /// higher ranks.
+    #[track_caller]
     pub fn merge(&self, last: bool) -> Result<Self> {
+        let _call = hook::enter("merge");
         self.derive_for_all(|mpi| mpi.merge(self.id, last)).during("merge")
     }
 }

@@ -6,6 +6,7 @@ use crate::error::{During, Inner};
 use crate::op::{self, complete};
 use crate::{Buffer, BufferMut, Destination, Message, Result, Source, Status};
 use dunlin_engine::error;
+use dunlin_trace::hook;
 
 /// What a message can be received as: a [`Message`], a `Vec` of them of whatever length was sent, or a `String`.
 #[diagnostic::on_unimplemented(
@@ -89,6 +90,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn send<B: Buffer + ?Sized>(&self, data: &B, to: impl Into<Destination>) -> Result<()> {
         self.call(op::send(data, to)).map(drop)
     }
@@ -104,7 +106,9 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn recv<R: Receive>(&self, from: impl Into<Source>) -> Result<R> {
+        let _call = hook::enter("recv");
         R::receive(self, from.into()).during("recv")
     }
 
@@ -120,7 +124,9 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn recv_into<B: BufferMut + ?Sized>(&self, buffer: &mut B, from: impl Into<Source>) -> Result<Status> {
+        let _call = hook::enter("recv_into");
         complete(self, &mut op::recv(buffer, from)).during("recv_into")
     }
 
@@ -134,6 +140,7 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn send_recv<S: Buffer + ?Sized, R: BufferMut<Item = S::Item> + ?Sized>(
         &self,
         data: &S,

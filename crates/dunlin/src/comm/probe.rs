@@ -7,6 +7,7 @@ use crate::error::{During, Inner};
 use crate::landing::{Kind, Landing, Role, sender};
 use crate::{BufferMut, Message, Result, Source, Status, Tag};
 use dunlin_engine::{self as engine, MessageId, error};
+use dunlin_trace::hook;
 use std::fmt;
 use std::ops::Deref;
 
@@ -46,12 +47,16 @@ pub struct Claimed {
 
 impl Claimed {
     /// Receives the message as a value, a `Vec` or a `String`.
+    #[track_caller]
     pub fn recv<R: Receive>(self) -> Result<R> {
+        let _call = hook::enter("recv");
         R::from_claimed(self).during("recv")
     }
 
     /// Receives the message into the start of a buffer. It is an error if the message is longer.
+    #[track_caller]
     pub fn recv_into<B: BufferMut + ?Sized>(self, buffer: &mut B) -> Result<Status> {
+        let _call = hook::enter("recv_into");
         self.fill(buffer).during("recv_into")
     }
 
@@ -115,7 +120,9 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn probe(&self, from: impl Into<Source>) -> Result<Envelope> {
+        let _call = hook::enter("probe");
         Ok(self.look(from.into(), true).during("probe")?.expect("it waits for a message"))
     }
 
@@ -127,7 +134,9 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn try_probe(&self, from: impl Into<Source>) -> Result<Option<Envelope>> {
+        let _call = hook::enter("try_probe");
         self.look(from.into(), false).during("try_probe")
     }
 
@@ -143,7 +152,9 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn claim(&self, from: impl Into<Source>) -> Result<Claimed> {
+        let _call = hook::enter("claim");
         let claimed = somebody(from.into()).and_then(|from| self.claim_next(from, true));
         Ok(claimed.during("claim")?.expect("it waits for a message"))
     }
@@ -156,7 +167,9 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn try_claim(&self, from: impl Into<Source>) -> Result<Option<Claimed>> {
+        let _call = hook::enter("try_claim");
         somebody(from.into()).and_then(|from| self.claim_next(from, false)).during("try_claim")
     }
 

@@ -6,6 +6,7 @@ use crate::address::{narrow, narrow_all};
 use crate::error::{During, Inner};
 use dunlin_engine::topology::{Cartesian, DistGraph, dims_create};
 use dunlin_engine::{ErrorClass, Mpi, error};
+use dunlin_trace::hook;
 use std::array;
 use std::ops::Deref;
 
@@ -83,7 +84,9 @@ impl<const N: usize> Grid<N> {
     /// assert_eq!((row.shape(), row.rank()), ([3], grid.coordinates()[1]));
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn along<const M: usize>(&self, axes: [usize; M]) -> Result<Grid<M>> {
+        let _call = hook::enter("along");
         if !axes.is_sorted_by(|a, b| a < b) || axes.last().is_some_and(|&axis| axis >= N) {
             return Err(error!(Dims, "the axes are {axes:?}, but must rise and be below {N}")).during("along");
         }
@@ -127,7 +130,9 @@ impl Comm {
     /// assert_eq!(torus.shape(), [3, 2]);
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn grid<const N: usize>(&self, shape: [usize; N], wraps: [bool; N]) -> Result<Grid<N>> {
+        let _call = hook::enter("grid");
         let make = || {
             let mut shape = narrow_all(ErrorClass::Dims, "length", shape)?;
             dims_create(self.size as i32, &mut shape)?;
@@ -148,7 +153,9 @@ impl Comm {
     /// assert_eq!(ring.sources()?, [Some((ring.rank() + 2) % 3)]);
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn graph(&self, edges: &[Edge], renumber: bool) -> Result<Self> {
+        let _call = hook::enter("graph");
         let make = |mpi: &mut Mpi| {
             let from = narrow_all(ErrorClass::Rank, "source", edges.iter().map(|edge| edge.from))?;
             let to = narrow_all(ErrorClass::Rank, "destination", edges.iter().map(|edge| edge.to))?;
@@ -173,7 +180,9 @@ impl Comm {
     /// assert!(star.rank() != 0 || got.items() == [2, 1]);
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn adjacent(&self, sources: &[usize], destinations: &[usize]) -> Result<Self> {
+        let _call = hook::enter("adjacent");
         let make = |mpi: &mut Mpi| {
             let from = narrow_all(ErrorClass::Rank, "source", sources.iter().copied())?;
             let to = narrow_all(ErrorClass::Rank, "destination", destinations.iter().copied())?;

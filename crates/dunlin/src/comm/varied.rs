@@ -7,6 +7,7 @@ use crate::error::{During, Inner};
 use crate::op::{self, Operation};
 use crate::{Blocks, Buffer, Ragged, Result, Root};
 use dunlin_engine::error;
+use dunlin_trace::hook;
 
 /// The length of each block. There must be `wanted` blocks, if that is given.
 fn counts<B: Blocks + ?Sized>(blocks: &B, wanted: Option<usize>) -> Inner<Vec<usize>> {
@@ -35,7 +36,9 @@ impl Comm {
     /// }
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn gather_v<B: Buffer + ?Sized>(&self, mine: &B, root: impl Into<Root>) -> Result<Option<Ragged<B::Item>>> {
+        let _call = hook::enter("gather_v");
         let root = root.into();
         let is_root = self.is_root(Some(root));
         let gather = || {
@@ -53,7 +56,9 @@ impl Comm {
     /// assert_eq!(world.scatter_v(&shares, 0)?.len(), world.rank() + 1);
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn scatter_v<B: Blocks + ?Sized>(&self, all: &B, root: impl Into<Root>) -> Result<Vec<B::Item>> {
+        let _call = hook::enter("scatter_v");
         let root = root.into();
         let scatter = || {
             let (counts, mut len) = (counts(all, self.is_root(Some(root)).then(|| self.peers()))?, 0);
@@ -70,7 +75,9 @@ impl Comm {
     /// assert_eq!(world.all_gather_v(["dun", "lin!"][world.rank()])?.items(), b"dunlin!");
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn all_gather_v<B: Buffer + ?Sized>(&self, mine: &B) -> Result<Ragged<B::Item>> {
+        let _call = hook::enter("all_gather_v");
         let gather = || {
             let counts = self.step(op::all_gather(&count(mine)?, vec![0; self.peers()]))?;
             self.step(op::all_gather_v(mine, Ragged::blank(&counts)?))
@@ -89,7 +96,9 @@ impl Comm {
     /// assert_eq!(world.all_to_all_v(&by_owner)?.items(), [[4, 6, 8], [3, 5, 9]][world.rank()]);
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn all_to_all_v<B: Blocks + ?Sized>(&self, outgoing: &B) -> Result<Ragged<B::Item>> {
+        let _call = hook::enter("all_to_all_v");
         let exchange = || {
             let counts = self.step(op::all_to_all(counts(outgoing, Some(self.peers()))?, vec![0; self.peers()]))?;
             self.step(op::all_to_all_v(outgoing, Ragged::blank(&counts)?))
@@ -107,7 +116,9 @@ impl Comm {
     /// assert_eq!(around.items(), [1 - line.rank()]);
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn neighbor_all_gather_v<B: Buffer + ?Sized>(&self, mine: &B) -> Result<Ragged<B::Item>> {
+        let _call = hook::enter("neighbor_all_gather_v");
         let gather = || {
             let counts = self.step(op::neighbor_all_gather(&count(mine)?, vec![0; self.degrees().0]))?;
             self.step(op::neighbor_all_gather_v(mine, Ragged::blank(&counts)?))
@@ -124,7 +135,9 @@ impl Comm {
     /// assert_eq!(ring.neighbor_all_to_all_v(&["down", "up"])?.items(), b"updown");
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn neighbor_all_to_all_v<B: Blocks + ?Sized>(&self, outgoing: &B) -> Result<Ragged<B::Item>> {
+        let _call = hook::enter("neighbor_all_to_all_v");
         let exchange = || {
             let (sources, destinations) = self.degrees();
             let counts = counts(outgoing, Some(destinations))?;

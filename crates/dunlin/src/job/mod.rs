@@ -10,6 +10,7 @@ use crate::access::{Permit, never_unwinding};
 use crate::error::Inner;
 use crate::{Comm, Shared};
 use dunlin_engine::{CommId, Stage, ThreadLevel};
+use dunlin_trace::hook;
 use std::error::Error;
 use std::io::Write;
 
@@ -32,6 +33,7 @@ pub const PANIC_CODE: i32 = 101;
 /// });
 /// assert_eq!(size, 1);
 /// ```
+#[track_caller]
 pub fn run<T>(body: impl FnOnce(&Comm) -> Result<T, Box<dyn Error>>) -> T {
     take_part(ThreadLevel::Funneled, body)
 }
@@ -55,14 +57,17 @@ pub fn run<T>(body: impl FnOnce(&Comm) -> Result<T, Box<dyn Error>>) -> T {
 ///     Ok(())
 /// });
 /// ```
+#[track_caller]
 pub fn run_threaded<T>(body: impl FnOnce(Shared<'_>) -> Result<T, Box<dyn Error>>) -> T {
     // SAFETY: the engine is started for multiple threads.
     take_part(ThreadLevel::Multiple, |world| body(unsafe { Shared::new(world) }))
 }
 
+#[track_caller]
 fn take_part<T>(threads: ThreadLevel, body: impl FnOnce(&Comm) -> Result<T, Box<dyn Error>>) -> T {
     let world = join(threads).unwrap_or_else(|cause| abort(1, &format!("cannot join the job: {cause}")));
     let value = never_unwinding(|| body(&world)).unwrap_or_else(|error| fail(&*error));
+    let _call = hook::enter("finalize");
     #[cfg(feature = "c")]
     crate::c::finish(&world);
     // SAFETY: this thread started the engine, and is not inside it.

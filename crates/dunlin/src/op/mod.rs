@@ -49,6 +49,7 @@ use crate::error::{During, Inner};
 use crate::landing::Kind;
 use crate::{Comm, Result, Status};
 use dunlin_engine::RequestId;
+use dunlin_trace::hook;
 
 /// Something that a communicator can do. This module's functions make them.
 ///
@@ -107,16 +108,20 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn call<O: Operation>(&self, mut operation: O) -> Result<O::Output> {
-        match operation.try_complete(self) {
+        match if hook::is_on() { None } else { operation.try_complete(self) } {
             Some(status) => Ok(operation.into_output(status.during(O::KIND.name)?)),
             None => self.call_in_full(operation),
         }
     }
 
     #[inline(never)]
+    #[track_caller]
     fn call_in_full<O: Operation>(&self, mut operation: O) -> Result<O::Output> {
-        let status = form::complete_in_full(self, &mut operation).during(O::KIND.name)?;
-        Ok(operation.into_output(status))
+        let _call = hook::enter(O::KIND.name);
+        let status =
+            if hook::is_on() { complete(self, &mut operation) } else { form::complete_in_full(self, &mut operation) };
+        Ok(operation.into_output(status.during(O::KIND.name)?))
     }
 }

@@ -13,6 +13,7 @@ use crate::landing::Landing;
 use crate::op::{self, Operation, Recv};
 use crate::{Comm, Result, Status};
 use dunlin_engine::{Engine, RequestId, RequestState};
+use dunlin_trace::hook;
 use pending::{Abandoned, Held, lost};
 use scope::Ledger;
 use std::fmt;
@@ -50,7 +51,9 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline(always)]
+    #[track_caller]
     pub fn start<O: Operation + 'static>(&self, operation: O) -> Result<Request<'static, O>> {
+        let _call = hook::enter("start");
         // SAFETY: the operation borrows nothing that can go away, and a forgotten request leaks it.
         unsafe { Request::start(self, operation, Place::Here) }
     }
@@ -109,7 +112,9 @@ impl<'scope, O: Operation> Request<'scope, O> {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn wait(self) -> Result<O::Output> {
+        let _call = hook::enter("wait");
         let mut this = ManuallyDrop::new(self);
         // SAFETY: the request is not dropped, and has held the operation untouched, which is over once waited for.
         let (status, operation) = unsafe {
@@ -135,7 +140,9 @@ impl<'scope, O: Operation> Request<'scope, O> {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn test(&self) -> bool {
+        let _call = hook::enter("test");
         self.permit.enter(|mpi| mpi.test(self.id)).unwrap_or_else(|cause| lost(cause))
     }
 
@@ -151,7 +158,9 @@ impl<'scope, O: Operation> Request<'scope, O> {
     /// assert_eq!(requests.swap_remove(index).wait()?.1.tag, Tag(1));
     /// # Ok(()) });
     /// ```
+    #[track_caller]
     pub fn wait_any(requests: &[Self]) -> Option<usize> {
+        let _call = hook::enter("wait_any");
         let mut found = None;
         let look = |engine: &mut Engine| {
             found = requests.iter().position(|request| engine.request_state(request.id) != Ok(RequestState::Pending));

@@ -6,6 +6,7 @@ use crate::access::never_unwinding;
 use crate::error::Error;
 use crate::op::Operation;
 use crate::{Comm, Result};
+use dunlin_trace::hook;
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;
@@ -101,12 +102,14 @@ impl Comm {
     /// # Ok(()) });
     /// ```
     #[inline]
+    #[track_caller]
     pub fn scope<'env, T>(
         &'env self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T>,
     ) -> Result<T> {
         let scope = Scope { comm: self, ledger: Ledger::new(), scope: PhantomData, env: PhantomData };
         let result = never_unwinding(|| body(&scope));
+        let _call = hook::enter("scope");
         let failure = never_unwinding(|| scope.close(result.is_err()));
         result.and_then(|value| failure.map_or(Ok(value), Err))
     }
@@ -129,7 +132,9 @@ impl<'scope> Scope<'scope, '_> {
     /// # Ok(()) });
     /// ```
     #[inline(always)]
+    #[track_caller]
     pub fn start<O: Operation + 'scope>(&'scope self, operation: O) -> Result<Request<'scope, O>> {
+        let _call = hook::enter("start");
         let place = |pending| Place::Scope(&self.ledger, self.ledger.insert(pending));
         // SAFETY: the operation's borrows outlast the scope, which waits for it.
         unsafe { Request::start(self.comm, operation, place) }
