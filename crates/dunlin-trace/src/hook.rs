@@ -2,15 +2,22 @@
 
 use std::cell::Cell;
 use std::panic::Location;
+use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::record::{self, Recorder};
 use crate::{Line, Place};
 
 #[doc(hidden)]
 pub static ON: AtomicBool = AtomicBool::new(false);
 
+pub(crate) struct Thread {
+    call: Cell<Option<Call>>,
+    pub recorder: Cell<*mut Recorder>,
+}
+
 thread_local! {
-    static CURRENT: Cell<Option<Call>> = const { Cell::new(None) };
+    pub(crate) static THREAD: Thread = const { Thread { call: Cell::new(None), recorder: Cell::new(ptr::null_mut()) } };
 }
 
 /// A call of the program's.
@@ -51,14 +58,14 @@ pub fn is_on() -> bool {
 /// The call that this thread is in, if the hook is on. A call within another, as from a callback or a language
 /// binding, is part of the outer one.
 pub fn current() -> Option<Call> {
-    CURRENT.get()
+    THREAD.with(|thread| thread.call.get())
 }
 
 /// Marks a call of the Rust interface until the result is dropped. The function must be `#[track_caller]`.
 #[inline(always)]
 #[track_caller]
 pub fn enter(name: &'static str) -> Scope {
-    if is_on() { enter_from_source(name, Location::caller()) } else { Scope { outermost: false } }
+    if is_on() { enter_from_source(name, Location::caller()) } else { Scope { thread: ptr::null() } }
 }
 
 #[cold]
@@ -69,31 +76,37 @@ fn enter_from_source(name: &'static str, at: &'static Location<'static>) -> Scop
 
 #[must_use = "the call ends when this is dropped"]
 pub struct Scope {
-    outermost: bool,
+    /// Null unless this is the outermost call.
+    thread: *const Thread,
 }
 
 impl Scope {
     #[inline(always)]
     #[doc(hidden)]
     pub fn open(call: Call) -> Scope {
-        let outermost = CURRENT.get().is_none();
-        if outermost {
-            CURRENT.set(Some(call));
+        // SAFETY: it has no destructor, so it lasts as long as the thread.
+        let thread = unsafe { &*THREAD.with(ptr::from_ref) };
+        if thread.call.get().is_some() {
+            return Scope { thread: ptr::null() };
         }
-        Scope { outermost }
+        thread.call.set(Some(call));
+        record::begin(thread, call);
+        Scope { thread }
     }
 }
 
 impl Drop for Scope {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.outermost {
-            close();
+        // SAFETY: a scope stays on the thread that it points to.
+        if let Some(thread) = unsafe { self.thread.as_ref() } {
+            close(thread);
         }
     }
 }
 
 #[inline(never)]
-fn close() {
-    CURRENT.set(None);
+fn close(thread: &Thread) {
+    record::end(thread);
+    thread.call.set(None);
 }

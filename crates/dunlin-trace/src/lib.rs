@@ -1,11 +1,15 @@
-//! Knows which MPI call a thread is in and where the program made it.
+//! Knows which MPI call a thread is in and where the program made it, and records calls for a profile.
 //!
-//! Every entry point passes through the [`hook`], which does nothing until it is turned on.
+//! Every entry point passes through the [`hook`], which does nothing until it is turned on. Under a profile each thread
+//! then writes its [`record`] into memory that the launcher also holds, in the form that [`format`] gives.
 
 #[doc(hidden)]
 pub mod cpu;
+pub mod format;
 pub mod hook;
 mod os;
 mod place;
+pub mod record;
 
+pub use os::{Clock, Mapping};
 pub use place::{Line, Place};

@@ -1,8 +1,89 @@
 //! What this crate asks of Linux and its C library.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+
+use crate::cpu;
+use crate::format::Terms;
+
+/// The cheapest clock that all processes of a machine share.
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    /// It is the processor's counter, rather than the system's nanoseconds.
+    pub counter: bool,
+}
+
+impl Clock {
+    pub fn choose() -> Clock {
+        let source = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+        Clock { counter: source.is_ok_and(|source| Some(source.trim()) == cpu::CLOCK_SOURCE) }
+    }
+
+    pub fn agreed(terms: &Terms) -> Clock {
+        Clock { counter: terms.counter != 0 }
+    }
+
+    #[inline(always)]
+    pub fn now(self) -> u64 {
+        if self.counter { cpu::counter() } else { nanoseconds() }
+    }
+}
+
+#[inline(never)]
+fn nanoseconds() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it only writes `time`, and cannot fail on this clock.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Part of a file, shared with its other users.
+pub struct Mapping {
+    start: *mut c_void,
+    length: usize,
+}
+
+impl Mapping {
+    pub fn new(file: BorrowedFd, offset: u64, length: usize) -> io::Result<Mapping> {
+        let (anywhere, access) = (std::ptr::null_mut(), libc::PROT_READ | libc::PROT_WRITE);
+        // SAFETY: a new mapping disturbs no memory.
+        match unsafe { libc::mmap(anywhere, length, access, libc::MAP_SHARED, file.as_raw_fd(), offset as i64) } {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            start => Ok(Mapping { start, length }),
+        }
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.start.cast()
+    }
+
+    pub(crate) fn leak(self) -> *mut u8 {
+        std::mem::ManuallyDrop::new(self).start()
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: it is this value's own mapping.
+        unsafe { libc::munmap(self.start, self.length) };
+    }
+}
+
+/// A function of the program or of a library that it has loaded.
+///
+/// # Safety
+/// `F` is a pointer to a function of that type.
+pub unsafe fn function<F>(name: &str) -> Option<F> {
+    let name = CString::new(name).ok()?;
+    // SAFETY: the name ends with a zero, and the caller vouches for the type.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        (!address.is_null()).then(|| std::mem::transmute_copy(&address))
+    }
+}
 
 /// The loaded file that holds `address`, and the address within that file.
 pub fn module_of(address: usize) -> Option<(PathBuf, u64)> {

@@ -9,5 +9,7 @@ mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+#[cfg(not(target_arch = "x86_64"))]
+pub use portable::*;
 #[cfg(target_arch = "x86_64")]
 pub use x86::*;

@@ -13,3 +13,9 @@ macro_rules! entry_point {
         }
     };
 }
+
+pub const CLOCK_SOURCE: Option<&str> = None;
+
+pub fn counter() -> u64 {
+    unreachable!("there is no clock source for it")
+}

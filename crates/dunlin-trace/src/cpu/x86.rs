@@ -104,3 +104,12 @@ unsafe extern "C-unwind" fn hooked(frame: *const Frame, entry: *const Entry, tar
         std::mem::transmute::<*const (), Long>(target)(a, b, c, d, e, f, Stacked(std::array::from_fn(word)))
     }
 }
+
+/// The name under which Linux uses the counter as its clock. It does so only if all processors' counters agree.
+pub const CLOCK_SOURCE: Option<&str> = Some("tsc");
+
+#[inline(always)]
+pub fn counter() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
