@@ -10,6 +10,8 @@ mod args;
 #[doc(hidden)]
 pub mod extensions;
 mod fault;
+#[doc(hidden)]
+pub mod fortran;
 pub mod guest;
 mod objects;
 mod os;
@@ -58,6 +60,7 @@ macro_rules! export_mpich_abi {
     () => {
         $crate::export_mpich_functions!();
         $crate::export_extensions!();
+        $crate::export_for_fortran!();
 
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn MPIR_Dup_fn(

@@ -13,7 +13,7 @@ mod plan;
 mod reduce;
 
 pub use buffer::{Borrowed, Buffer};
-pub use datatype::{Constructor, Datatype, Distribution, Element, MAX_DEPTH, Order, TypeClass};
+pub use datatype::{Constructor, Datatype, Distribution, Element, MAX_DEPTH, Order, Section, TypeClass};
 pub use error::{DataError, ErrorKind};
 pub use named::Named;
 pub use plan::copy_bytes;

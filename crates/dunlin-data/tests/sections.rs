@@ -35,9 +35,10 @@ fn every_part_of_a_section_matches_a_copy_or_is_refused() {
         Datatype::resized(0, -3, byte).unwrap(),
     ];
     for shape in SHAPES {
-        let places = shape.iter().fold((FIRST..FIRST + ELEMENT as isize).collect(), |inner: Vec<_>, &(count, stride)| {
-            (0..count as isize).flat_map(|copy| inner.iter().map(move |place| place + copy * stride)).collect()
-        });
+        let places =
+            shape.iter().fold((FIRST..FIRST + ELEMENT as isize).collect(), |inner: Vec<_>, &(count, stride)| {
+                (0..count as isize).flat_map(|copy| inner.iter().map(move |place| place + copy * stride)).collect()
+            });
         let mut copy: Vec<_> = places.iter().map(|&place| memory[place as usize]).collect();
         let (section, size) = (Section::new(ELEMENT, shape.iter().copied()), copy.len() as isize);
         for of in &types {

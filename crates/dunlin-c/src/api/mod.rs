@@ -15,6 +15,7 @@ mod decoding;
 mod environment;
 mod errors;
 mod files;
+mod fortran;
 mod generalized;
 mod groups;
 mod info;
@@ -34,7 +35,7 @@ mod windows;
 pub use {attributes::*, collectives::*, communicators::*, completion::*, converters::*, datatypes::*, decoding::*};
 pub use {environment::*, errors::*, generalized::*, groups::*, info::*, memory::*, operations::*, p2p::*};
 pub use {files::*, packing::*, partitioned::*, processes::*, sessions::*, statuses::*, tools::*};
-pub use {topologies::*, windows::*};
+pub use {fortran::*, topologies::*, windows::*};
 
 use crate::args::Info;
 use crate::fault::Result;

@@ -174,6 +174,23 @@ handle!(
     |value, abi| if value >= FIRST_TAG { value & !WILD } else { abi.datatypes.export(value) }
 );
 
+impl Keyval {
+    /// Each key has a twin with this tag, through which Fortran's attributes are integers rather than addresses.
+    const FOR_INTEGERS: u64 = 0xfc00_0000;
+
+    pub fn for_integers(self) -> Self {
+        self.bits().map_or(self, |bits| Self(Self::FOR_INTEGERS + u64::from(bits)))
+    }
+
+    /// The key itself, and whether this was its twin.
+    pub fn plain(self) -> (Self, bool) {
+        match self.0.wrapping_sub(Self::FOR_INTEGERS) {
+            bits if bits < 1 << Self::BITS => (Self::from_bits(bits as u32), true),
+            _ => (self, false),
+        }
+    }
+}
+
 macro_rules! predefined {
     ($handle:ident: $($name:ident = $constant:ident),*) => {
         impl $handle {

@@ -94,10 +94,10 @@ impl Choice {
 /// A result that is a constant, by its canonical value.
 pub struct Constant(pub Family, pub i32);
 
-/// Whether a pointer is null or could be a sentinel. Every ABI has those within two of zero.
+/// Whether a pointer is null, or could be a sentinel or stand for an array section.
 #[inline(always)]
 pub fn is_special(start: *mut u8) -> bool {
-    start.addr().wrapping_add(2) <= 4
+    start.addr().cast_signed() <= 2
 }
 
 /// A buffer, or any other pointer of the program's.

@@ -4,5 +4,6 @@ pub mod attributes;
 pub mod codes;
 pub mod comms;
 pub mod handlers;
+pub mod sections;
 pub mod table;
 pub mod types;

@@ -1,6 +1,7 @@
 //! The datatypes behind handles.
 
 use super::attributes::Attributes;
+use super::sections;
 use super::table::{Table, lock};
 use crate::api::check_running;
 use crate::args::{Address, Handle, TypeHandle, is_special};
@@ -166,8 +167,11 @@ fn any_buffer(start: *mut u8, count: i64, datatype: TypeHandle, name: &'static s
         return Ok(Buffer::contiguous(start, 0));
     }
     let datatype = datatype.committed()?;
-    // Null is `MPI_BOTTOM`, which suits a type made of addresses.
-    if !is_special(start) || items == 0 || datatype.size() == 0 || (start.is_null() && datatype.true_lb() != 0) {
+    // Every ABI has its sentinels within two of zero. Null is `MPI_BOTTOM`, which suits a type made of addresses.
+    let is_sentinel = start.addr().wrapping_add(2) <= 4;
+    if let Some(buffer) = sections::buffer(start, items, datatype) {
+        buffer
+    } else if !is_sentinel || items == 0 || datatype.size() == 0 || (start.is_null() && datatype.true_lb() != 0) {
         Ok(Buffer::new(start, items, datatype)?)
     } else if in_place {
         Err(fault!(Buffer, "{name} cannot be MPI_IN_PLACE here"))

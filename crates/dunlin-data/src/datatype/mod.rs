@@ -4,6 +4,7 @@ mod arrays;
 mod constructors;
 mod fortran;
 mod measures;
+mod section;
 mod signature;
 
 use std::sync::{Arc, OnceLock};
@@ -13,6 +14,7 @@ pub use arrays::{Distribution, Order};
 pub use constructors::Constructor;
 pub use fortran::TypeClass;
 use measures::Measures;
+pub use section::Section;
 
 use crate::error::require;
 use crate::named::Class;

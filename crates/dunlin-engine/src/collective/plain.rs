@@ -82,10 +82,10 @@ impl Collectives {
     }
 }
 
-/// Whether a buffer is somewhere that memory can be. The ABIs' special addresses are all near zero.
+/// Whether a buffer is somewhere that memory can be. The ABIs' special addresses are all near zero or negative.
 #[inline(always)]
 fn is_real(start: usize, len: usize) -> bool {
-    len == 0 || start.wrapping_add(4096) >= 8192
+    len == 0 || start.cast_signed() >= 4096
 }
 
 /// Whether two buffers, each an address and a length, are real and do not overlap.
