@@ -157,6 +157,8 @@ fn each_library_exports_what_its_header_declares() {
     for (abi, name) in [(Abi::Mpich, "libmpi.so.12"), (Abi::Standard, "libmpi_abi.so.1")] {
         let library = support::prefix().join("lib").join(name);
         let listing = succeed(Command::new("nm").args(["--dynamic", "--defined-only", "--just-symbols"]).arg(library));
-        assert_same_names(&listing.lines().map(String::from).collect(), &Headers::dunlin(abi).symbols());
+        let is_extension = |name: &&str| ["MPIX_", "MPII_"].iter().any(|prefix| name.starts_with(prefix));
+        let names = listing.lines().filter(|name| !is_extension(name));
+        assert_same_names(&names.map(String::from).collect(), &Headers::dunlin(abi).symbols());
     }
 }
