@@ -9,10 +9,11 @@ mod net;
 mod os;
 mod shm;
 
-pub use net::{Directory, Landing, Medium, Network};
-pub use shm::{Frame, MAX_PAYLOAD, Node, Sleep, Slot, Transport};
+pub use net::{Call, Directory, Door, DoorAddress, Landing, Medium, Network};
+pub use shm::{Frame, Invitation, MAX_PAYLOAD, Node, Sleep, Slot, Transport};
 
-/// A process, as an index into this process's table of peers.
+/// A process, as an index into this process's table of peers. The job's ranks come first, in order, and then
+/// processes of other jobs, whose numbers mean nothing to any other process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Peer(pub u32);
 

@@ -53,8 +53,8 @@ impl<D: Dialer> Helper<D> {
             let ((dialing, dial_limit), rest) = (self.dialer.rest(), cover.rest.unwrap_or_default());
             let limit = [dial_limit, rest.limit, Some(next_check.saturating_duration_since(Instant::now()))];
             let descriptors = [Some(self.timer.as_fd()), dialing].map(|it| it.map(|it| it.as_raw_fd()));
-            let [ticked, called, _] =
-                wait_readable([descriptors[0], descriptors[1], rest.descriptor], limit.into_iter().flatten().min());
+            let watched = [descriptors[0], descriptors[1], rest.descriptor, rest.second];
+            let [ticked, called, ..] = wait_readable(watched, limit.into_iter().flatten().min());
             let dials = if ticked || cover.rest.is_some() { self.look_in(&mut cover, ticked) } else { Vec::new() };
             if called || dial_limit.is_some() || !dials.is_empty() {
                 self.connect(dials)?;
@@ -112,6 +112,10 @@ impl<D: Dialer> Helper<D> {
     fn check_links(&self) -> Result<(), Failure> {
         let mut hub = lock(&self.shared.hub);
         if let Some(peer) = hub.wire.find_silent() {
+            if hub.is_guest(peer) {
+                hub.hang_up(peer);
+                return Ok(());
+            }
             let seconds = self.patience.as_secs();
             return Err(Failure::Lost(peer, format!("the host has not answered for {seconds} seconds")));
         }

@@ -3,6 +3,7 @@
 //! A [`wire`] gives a stream of bytes to each peer. All else is shared by TCP and libfabric: the [`hub`] batches frames
 //! and serves loans, and the [`helper`] thread does so while the rank computes.
 
+mod beside;
 mod burst;
 mod frame;
 mod helper;
@@ -18,10 +19,12 @@ mod wire;
 
 pub use inflow::{Arrived, Fetch, Landing};
 pub use outflow::Loan;
+pub use tcp::door::{Call, Door, DoorAddress};
 
 use crate::os::net::{Timer, spawn_without_signals, wait_readable};
 use crate::shm::Sleeper;
 use crate::{Header, Peer};
+use beside::{Beside, NoDialer};
 use helper::Helper;
 use hub::Hub;
 use std::io;
@@ -91,19 +94,36 @@ impl Net {
             Some(Medium::Tcp) => None,
             medium => ofi::open(network, me, medium.is_some())?,
         };
-        match fabric {
-            Some(fabric) => Self::over(Medium::Ofi, fabric, network, sleeper),
-            None => Self::over(Medium::Tcp, tcp::open(network, me)?, network, sleeper),
+        let publish = |medium: Medium, address: Vec<u8>| {
+            network.directory.publish(&[&[medium as u8], &address[..]].concat()).map_err(io::Error::other)
+        };
+        if let Some((wire, dialer, address)) = fabric {
+            publish(Medium::Ofi, address)?;
+            return Self::over(
+                Medium::Ofi,
+                Beside::new(wire, network.ranks, network.patience),
+                dialer,
+                network,
+                sleeper,
+            );
         }
+        let (wire, dialer, address) = tcp::open(network, me)?;
+        publish(Medium::Tcp, address)?;
+        Self::over(Medium::Tcp, wire, dialer, network, sleeper)
+    }
+
+    /// A network that has only the connections that it is given.
+    pub fn for_guests(network: &Network<'_>, sleeper: Sleeper) -> io::Result<Self> {
+        Self::over(Medium::Tcp, tcp::Tcp::new(network.patience)?, NoDialer, network, sleeper)
     }
 
     fn over<D: Dialer>(
         medium: Medium,
-        (wire, dialer, address): (D::Wire, D, Vec<u8>),
+        wire: D::Wire,
+        dialer: D,
         network: &Network<'_>,
         sleeper: Sleeper,
     ) -> io::Result<Self> {
-        network.directory.publish(&[&[medium as u8], &address[..]].concat()).map_err(io::Error::other)?;
         let timer = Arc::new(Timer::new()?);
         let hub = Mutex::new(Hub::new(wire, network.ranks as usize, Watch::new(timer.clone())));
         let shared = Arc::new(Shared { sleeper, stopping: AtomicBool::new(false), hub });
@@ -133,8 +153,8 @@ impl Net {
         (hub.backlog(peer), hub.stream(peer).pressure)
     }
 
-    /// Sleeps until the network has something, or the bell rings.
-    pub fn sleep(&self) {
+    /// Sleeps until the network has something, the bell rings, or `limit` passes.
+    pub fn sleep(&self, limit: Option<Duration>) {
         let (mut hub, bell) = (self.hub(), &self.shared.sleeper.bell);
         hub.flush_batches();
         if hub.has_arrivals() {
@@ -142,7 +162,8 @@ impl Net {
         }
         let rest = hub.wire.rest();
         drop(hub);
-        if let [true, _] = wait_readable([Some(bell.descriptor()), rest.descriptor], rest.limit) {
+        let limit = rest.limit.into_iter().chain(limit).min();
+        if let [true, ..] = wait_readable([Some(bell.descriptor()), rest.descriptor, rest.second], limit) {
             bell.silence();
         }
     }

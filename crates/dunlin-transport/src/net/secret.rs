@@ -9,7 +9,7 @@ pub type Proof = [u8; 32];
 pub struct Secret(Hmac<Sha256>);
 
 impl Secret {
-    pub fn new(secret: &[u8; 32]) -> Self {
+    pub fn new(secret: &[u8]) -> Self {
         Self(Hmac::new_from_slice(secret).expect("HMAC takes any key"))
     }
 

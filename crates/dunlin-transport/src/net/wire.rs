@@ -1,6 +1,7 @@
 //! What differs between networks. Each gives an ordered stream of bytes to every peer, and nothing here blocks.
 
 use crate::Peer;
+use socket2::Socket;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{BorrowedFd, RawFd};
 use std::time::Duration;
@@ -20,6 +21,8 @@ pub enum Event {
 pub struct Rest {
     /// It becomes readable, and stays open as long as the wire.
     pub descriptor: Option<RawFd>,
+    /// Another such descriptor.
+    pub second: Option<RawFd>,
     pub limit: Option<Duration>,
 }
 
@@ -40,6 +43,10 @@ pub trait Wire: Send {
     fn find_silent(&mut self) -> Option<Peer>;
     /// Stops reporting a peer whose stream has ended.
     fn forget(&mut self, peer: Peer);
+    /// Takes a connection to a process of another job.
+    fn admit(&mut self, _: Peer, _: Socket) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
 /// Makes a wire's connections, on the helper thread.

@@ -7,12 +7,16 @@ use rustix::mm::{MapFlags, ProtFlags};
 use rustix::process::{PTracer, Pid};
 use rustix::thread::{MembarrierCommand, futex};
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::ops::Range;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::atomic::AtomicU32;
+use std::time::Duration;
 
 /// A shared file, mapped whole, or private memory. It starts as zeros.
 pub struct Mapping {
     start: *mut u8,
+    /// Bytes that are mapped only because they share the first page.
+    skipped: usize,
     len: usize,
 }
 
@@ -20,25 +24,32 @@ impl Mapping {
     /// Every rank gives the file the same length, so it does not matter who is first. Pages cost nothing until used.
     pub fn new(file: BorrowedFd<'_>, len: usize) -> io::Result<Self> {
         rustix::fs::ftruncate(file, len as u64)?;
+        Self::part(file, 0..len)
+    }
+
+    /// Some bytes of a file that has them.
+    pub fn part(file: BorrowedFd<'_>, bytes: Range<usize>) -> io::Result<Self> {
+        let skipped = bytes.start % rustix::param::page_size();
+        let (offset, len) = ((bytes.start - skipped) as u64, bytes.len() + skipped);
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel picks an address that nothing else uses.
-        let start = unsafe { rustix::mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, file, 0)? };
+        let start = unsafe { rustix::mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, file, offset)? };
         // SAFETY: the advice changes no contents. A core dump would otherwise fill in every untouched page.
         unsafe { rustix::mm::madvise(start, len, rustix::mm::Advice::LinuxDontDump).ok() };
-        Ok(Self { start: start.cast(), len })
+        Ok(Self { start: start.cast(), skipped, len })
     }
 
     pub fn private(len: usize) -> io::Result<Self> {
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel picks an address that nothing else uses.
         let start = unsafe { rustix::mm::mmap_anonymous(std::ptr::null_mut(), len, access, MapFlags::PRIVATE)? };
-        Ok(Self { start: start.cast(), len })
+        Ok(Self { start: start.cast(), skipped: 0, len })
     }
 
     #[inline]
     pub fn at(&self, offset: usize) -> *mut u8 {
         debug_assert!(offset <= self.len);
-        self.start.wrapping_add(offset)
+        self.start.wrapping_add(self.skipped + offset)
     }
 }
 
@@ -47,6 +58,13 @@ impl Drop for Mapping {
         // SAFETY: this is the range that `new` mapped, and pointers into it do not outlive its owner.
         unsafe { rustix::mm::munmap(self.start.cast(), self.len).ok() };
     }
+}
+
+/// A file of zeros in memory, which has no name.
+pub fn shared_file(len: usize) -> io::Result<OwnedFd> {
+    let file = rustix::fs::memfd_create("dunlin-ring", rustix::fs::MemfdFlags::CLOEXEC)?;
+    rustix::fs::ftruncate(&file, len as u64)?;
+    Ok(file)
 }
 
 /// Asks to be interrupted by other processes' [`fence_everyone`]. False where the kernel or a sandbox refuses.
@@ -60,8 +78,8 @@ pub fn fence_everyone() {
 }
 
 /// Sleeps while `word` holds `value`. It may return early.
-pub fn futex_wait(word: &AtomicU32, value: u32) {
-    futex::wait(word, futex::Flags::empty(), value, None).ok();
+pub fn futex_wait(word: &AtomicU32, value: u32, limit: Option<Duration>) {
+    futex::wait(word, futex::Flags::empty(), value, limit.map(net::timespec).as_ref()).ok();
 }
 
 pub fn futex_wake(word: &AtomicU32) {

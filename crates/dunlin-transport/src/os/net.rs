@@ -5,7 +5,7 @@ use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendAncillaryBuffer, SendFlags, SocketFlags};
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 use smallvec::SmallVec;
-use socket2::{Domain, Socket, TcpKeepalive, Type};
+use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::net::SocketAddr;
@@ -37,7 +37,7 @@ pub fn random<const N: usize>() -> io::Result<[u8; N]> {
     Ok(bytes)
 }
 
-fn timespec(time: Duration) -> Timespec {
+pub fn timespec(time: Duration) -> Timespec {
     Timespec { tv_sec: time.as_secs() as _, tv_nsec: time.subsec_nanos().into() }
 }
 
@@ -185,6 +185,23 @@ pub fn connect(address: SocketAddr, patience: Duration) -> io::Result<Socket> {
         Ok(()) | Err(Errno::INPROGRESS) => Ok(socket),
         Err(cause) => Err(cause.into()),
     }
+}
+
+/// A socket that keeps messages whole, so that they can carry descriptors, and its abstract address.
+fn near_socket(name: u64) -> io::Result<(Socket, SockAddr)> {
+    let socket = Socket::new(Domain::UNIX, Type::SEQPACKET.nonblocking(), None).map_err(explain_limit)?;
+    Ok((socket, SockAddr::unix(format!("\0dunlin/door/{name:x}"))?))
+}
+
+pub fn listen_near(name: u64) -> io::Result<Socket> {
+    let (socket, address) = near_socket(name)?;
+    socket.bind(&address)?;
+    socket.listen(i32::MAX).map(|()| socket)
+}
+
+pub fn connect_near(name: u64) -> io::Result<Socket> {
+    let (socket, address) = near_socket(name)?;
+    socket.connect(&address).map(|()| socket)
 }
 
 /// It fails only for want of descriptors or memory. Other errors are one caller's own.

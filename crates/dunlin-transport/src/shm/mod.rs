@@ -3,6 +3,7 @@
 //! A frame's first line holds the ring's word, the header and up to 32 bytes of payload, so a small message is one
 //! line transfer. A longer payload follows in the ring, or lies in the sender's pool.
 
+mod guests;
 mod pool;
 mod receive;
 mod remote;
@@ -12,12 +13,15 @@ mod send;
 mod signal;
 mod sleep;
 
+pub use guests::Invitation;
 pub use receive::Frame;
 pub use send::Slot;
 pub use sleep::{Sleep, Sleeper};
 
 use crate::atomic::Ordering;
+use crate::net::Net;
 use crate::{Header, Network, PRESSURES, Peer, os};
+use guests::Guests;
 use pool::Pool;
 use receive::Polling;
 use remote::Remote;
@@ -33,6 +37,9 @@ const HEADER_AT: usize = 8;
 const SHORT_AT: usize = HEADER_AT + size_of::<Header>();
 /// The longest payload that shares the header's line.
 const SHORT: usize = LINE - SHORT_AT;
+
+/// A longer payload for another process goes through the pool.
+const POOLED_FROM: usize = 1024;
 
 /// A ring entry's note is the payload's length, this flag, and above it the offset in the pool.
 const POOLED: u64 = 1 << 20;
@@ -59,6 +66,8 @@ struct Link {
     pool: *const u8,
     /// `None` for a peer that is reached through the network.
     seat: Option<Seat>,
+    /// This rank's seat at the peer's doorbell.
+    own_seat: Seat,
     /// The peer's ring is polled whether or not it rings.
     hot: bool,
     /// It is among the rings being polled, hot or not.
@@ -76,8 +85,9 @@ impl Link {
         control: *const Control,
         pool: *const u8,
         seat: Option<Seat>,
+        own_seat: Seat,
     ) -> Self {
-        Self { writer, reader, control, pool, seat, hot: false, polled: false, untold: false, readable: None }
+        Self { writer, reader, control, pool, seat, own_seat, hot: false, polled: false, untold: false, readable: None }
     }
 
     #[inline]
@@ -89,11 +99,11 @@ impl Link {
 
 /// This process's links to all its peers, itself included.
 pub struct Transport {
-    links: Box<[Link]>,
+    links: Vec<Link>,
     me: Peer,
     seat: Seat,
     /// The peer in each seat.
-    seated: Box<[Peer]>,
+    seated: Vec<Peer>,
     pool: Pool,
     own_pool: *mut u8,
     /// The longest payload that goes in a ring by choice, and the longest that can.
@@ -106,7 +116,8 @@ pub struct Transport {
     polling: Polling,
     /// Before the segment, since its thread uses that until it is dropped.
     remote: Option<Box<Remote>>,
-    _segment: Segment,
+    guests: Guests,
+    segment: Segment,
 }
 
 impl Transport {
@@ -117,12 +128,15 @@ impl Transport {
         let seat_of = |rank| node.ranks.binary_search(&rank).ok().map(|seat| Seat(seat as u16));
         let me = seat_of(node.me.0).expect("a rank is on its own node");
         let polls_often = node.crowded || node.ranks.len() == 1;
-        let start = |network| Remote::start(network, node.me, segment.control(me), polls_often).map(Box::new);
+        let start = |network| {
+            Remote::start(segment.control(me), polls_often, |sleeper| Net::start(network, node.me, sleeper))
+                .map(Box::new)
+        };
         let remote = network.as_ref().map(start).transpose().map_err(context("start the network"))?;
         let link = |rank| match seat_of(rank) {
             Some(seat) => {
                 let (writer, reader) = (Writer::new(segment.ring(me, seat)), Reader::new(segment.ring(seat, me)));
-                Link::new(writer, reader, segment.control(seat), segment.pool(seat), Some(seat))
+                Link::new(writer, reader, segment.control(seat), segment.pool(seat), Some(seat), me)
             }
             None => remote.as_ref().expect("a rank on another node needs a network").link(),
         };
@@ -135,14 +149,15 @@ impl Transport {
             pool: Pool::new(segment.pool_blocks()),
             own_pool: segment.pool(me),
             // With no reader on this node, the ring's memory stays in the cache and the pool's does not.
-            inline_limit: if node.ranks.len() == 1 { ring_limit / 4 } else { (ring_limit / 4).min(1024) },
+            inline_limit: if node.ranks.len() == 1 { ring_limit / 4 } else { (ring_limit / 4).min(POOLED_FROM) },
             ring_limit,
             shares_fences: !node.crowded && os::join_fences(),
             batching: false,
             untold: Vec::new(),
             polling: Polling::default(),
             remote,
-            _segment: segment,
+            guests: Guests::default(),
+            segment,
         };
         let notices = &transport.own().notices;
         if transport.shares_fences {

@@ -55,6 +55,11 @@ impl Pool {
         self.others().filter(|&block| self.is_free(block, &mut passed)).take(needed).count() == needed
     }
 
+    /// Drops the holds of a reader that has left.
+    pub fn forget(&mut self, reader: Peer) {
+        self.blocks.iter_mut().for_each(|holds| holds.retain(|hold| hold.0 != reader));
+    }
+
     /// Keeps the latest allocation until `reader` has passed `position`.
     #[inline]
     pub fn hold(&mut self, reader: Peer, position: u64) {

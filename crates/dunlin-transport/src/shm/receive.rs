@@ -53,6 +53,13 @@ pub struct Polling {
     cold_frames: u32,
 }
 
+impl Polling {
+    pub fn forget(&mut self, peer: Peer, was_hot: bool) {
+        self.rings.retain(|&other| other != peer);
+        self.hot -= usize::from(was_hot);
+    }
+}
+
 impl Transport {
     /// The oldest frame from `peer`.
     #[inline(always)]

@@ -5,11 +5,11 @@
 //! of a ring, whose entries point into the network's buffers as they would into a pool.
 
 use super::ring::{Entry, Memory, Reader, Writer};
-use super::segment::{Control, LINE, Ring};
+use super::segment::{Control, LINE, Ring, Seat};
 use super::signal::WANTS_SPACE;
 use super::{Frame, HEADER_AT, Link, MAX_PAYLOAD, OFFSET_SHIFT, POOLED, Sleeper, Transport};
 use crate::atomic::Ordering;
-use crate::net::{Arrived, Fetch, Landing, Loan, Medium, Net, Network};
+use crate::net::{Arrived, Fetch, Landing, Loan, Medium, Net};
 use crate::os::Mapping;
 use crate::{Header, PRESSURES, Peer};
 use std::io;
@@ -96,7 +96,11 @@ impl Rings {
 }
 
 impl Remote {
-    pub(super) fn start(network: &Network<'_>, me: Peer, own: *const Control, polls_often: bool) -> io::Result<Self> {
+    pub(super) fn start(
+        own: *const Control,
+        polls_often: bool,
+        net: impl FnOnce(Sleeper) -> io::Result<Net>,
+    ) -> io::Result<Self> {
         let rings = Rings::new()?;
         for pressure in 0..PRESSURES as u32 {
             // SAFETY: the block is all atomics, and lies in the mapping.
@@ -107,7 +111,7 @@ impl Remote {
         // SAFETY: the block lies in the transport's segment, which is dropped after this.
         let sleeper = unsafe { Sleeper::new(&(*own).notices.alarm)? };
         Ok(Self {
-            net: Rc::new(Net::start(network, me, sleeper)?),
+            net: Rc::new(net(sleeper)?),
             incoming: Writer::new(ring!(rings.memory, incoming)),
             rings,
             showing: None,
@@ -119,7 +123,10 @@ impl Remote {
 
     pub(super) fn link(&self) -> Link {
         let (reader, control) = (Reader::new(ring!(self.rings.memory, empty)), self.rings.control(0));
-        Link { readable: Some(false), ..Link::new(self.rings.open_writer(), reader, control, std::ptr::null(), None) }
+        Link {
+            readable: Some(false),
+            ..Link::new(self.rings.open_writer(), reader, control, std::ptr::null(), None, Seat(0))
+        }
     }
 
     pub(super) fn before_sleep(&mut self) -> *const Net {
@@ -283,6 +290,18 @@ impl Transport {
         showing.inspect(|&peer| self.start_polling(peer)).map(|_| self.interrupt_sleep()).is_some()
     }
 
+    pub(super) fn dismiss_far(&mut self, peer: Peer) {
+        while let Some(frame) = self.peek(peer) {
+            self.release(peer, frame);
+        }
+        let Some(remote) = &mut self.remote else { return };
+        if remote.showing.take_if(|showing| *showing == peer).is_some() {
+            std::mem::swap(&mut self.links[peer.index()].reader, &mut remote.rings.spare_reader);
+        }
+        remote.blocked.retain(|&other| other != peer);
+        remote.net.hub().dismiss(peer);
+    }
+
     /// Waits until every remote peer that this rank has addressed knows of it. Call it before the job's last barrier.
     pub fn finish_connecting(&mut self) {
         self.remote.iter().for_each(|remote| remote.net.finish_connecting());
@@ -292,7 +311,7 @@ impl Transport {
     pub fn close(&mut self) {
         if let Some(remote) = self.remote.take() {
             remote.net.close();
-            self.links = Box::default();
+            self.links = Vec::new();
         }
     }
 }

@@ -8,6 +8,7 @@ use super::signal::{Alarm, Doorbell};
 use crate::atomic::{AtomicU32, AtomicU64};
 use crate::os::Mapping;
 use std::io;
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 
 pub const LINE: usize = 64;
@@ -97,20 +98,21 @@ impl Memory for Ring {
 pub struct Segment {
     mapping: Mapping,
     shape: Shape,
+    pub ranks: usize,
 }
 
 #[derive(Clone, Copy)]
-struct Shape {
+pub struct Shape {
     controls: usize,
     tails: usize,
-    ring: usize,
+    pub ring: usize,
     rings: usize,
     pool: usize,
 }
 
 impl Shape {
     /// A rank's rings add up to half a megabyte until they are down to a page each.
-    fn new(ranks: usize) -> Self {
+    pub fn new(ranks: usize) -> Self {
         let ring = ((512 << 10) / ranks.next_power_of_two()).clamp(PAGE, 64 << 10);
         Self {
             controls: (ranks * size_of::<Control>()).next_multiple_of(PAGE),
@@ -119,6 +121,15 @@ impl Shape {
             rings: ranks * ring,
             pool: if ranks <= 16 { 16 * BLOCK } else { 8 * BLOCK },
         }
+    }
+
+    pub fn control(&self, rank: Seat) -> Range<usize> {
+        rank.index() * size_of::<Control>()..(rank.index() + 1) * size_of::<Control>()
+    }
+
+    pub fn pool(&self, rank: Seat) -> Range<usize> {
+        let end = self.region(rank.index() + 1);
+        end - self.pool..end
     }
 
     fn region(&self, rank: usize) -> usize {
@@ -133,11 +144,11 @@ impl Segment {
         }
         let shape = Shape::new(ranks);
         let len = shape.region(ranks);
-        Ok(Self { mapping: file.map_or_else(|| Mapping::private(len), |file| Mapping::new(file, len))?, shape })
+        Ok(Self { mapping: file.map_or_else(|| Mapping::private(len), |file| Mapping::new(file, len))?, shape, ranks })
     }
 
     pub fn control(&self, rank: Seat) -> *const Control {
-        self.mapping.at(rank.index() * size_of::<Control>()).cast()
+        self.mapping.at(self.shape.control(rank).start).cast()
     }
 
     pub fn ring(&self, from: Seat, to: Seat) -> Ring {
@@ -154,7 +165,7 @@ impl Segment {
     }
 
     pub fn pool(&self, rank: Seat) -> *mut u8 {
-        self.mapping.at(self.shape.region(rank.index() + 1) - self.shape.pool)
+        self.mapping.at(self.shape.pool(rank).start)
     }
 
     pub fn pool_blocks(&self) -> usize {

@@ -105,7 +105,7 @@ impl Transport {
         // A peer polls this ring only if it fences for us, before it sleeps and before it stops polling.
         compiler_fence(Ordering::SeqCst);
         let notices = &link.control().notices;
-        if self.shares_fences && notices.hot[self.seat.word()].load(Ordering::Relaxed) & self.seat.bit() != 0 {
+        if self.shares_fences && notices.hot[link.own_seat.word()].load(Ordering::Relaxed) & link.own_seat.bit() != 0 {
             notices.alarm.wake(WANTS_FRAME);
         } else {
             self.tell(peer);
@@ -125,8 +125,9 @@ impl Transport {
     }
 
     fn ring_doorbell(&self, peer: Peer) {
-        let control = self.links[peer.index()].control();
-        control.doorbells[self.seat.word()].ring(self.seat.bit());
+        let link = &self.links[peer.index()];
+        let control = link.control();
+        control.doorbells[link.own_seat.word()].ring(link.own_seat.bit());
         control.notices.alarm.wake(WANTS_FRAME);
     }
 

@@ -12,7 +12,7 @@ pub const WANTS_FRAME: u32 = 1;
 pub const WANTS_SPACE: u32 = 2;
 /// The rank fences for its peers. Set once, at the start.
 const FENCES_FOR_PEERS: u32 = 4;
-/// Above this is the number of the bell that wakes the rank, if it sleeps on descriptors. Set once, at the start.
+/// Above this is the number of the bell that wakes the rank, if it sleeps on descriptors. Set once.
 const BELL_SHIFT: u32 = 8;
 const NO_WANTS: u32 = !(WANTS_FRAME | WANTS_SPACE);
 

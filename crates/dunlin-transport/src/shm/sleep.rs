@@ -1,10 +1,12 @@
 //! Sleeping until a peer changes something.
 
 use super::Transport;
+use super::guests::GUEST_CHECK;
 use super::signal::{Alarm, WANTS_FRAME, WANTS_SPACE};
 use crate::net::Net;
 use crate::os::{self, bell::Bell};
 use std::sync::atomic::AtomicU32;
+use std::time::Duration;
 
 /// A request to be woken. Its holder looks for work once more, and then sleeps or does not.
 pub struct Sleep {
@@ -12,6 +14,7 @@ pub struct Sleep {
     value: u32,
     /// Where there is a network, the rank sleeps on that and on its bell.
     network: Option<*const Net>,
+    limit: Option<Duration>,
 }
 
 impl Sleep {
@@ -22,9 +25,9 @@ impl Sleep {
     pub unsafe fn wait(self) {
         match self.network {
             // SAFETY: the word lies in the transport's mapping.
-            None => os::futex_wait(unsafe { &*self.word }, self.value),
+            None => os::futex_wait(unsafe { &*self.word }, self.value, self.limit),
             // SAFETY: the network is the transport's, and is shared between threads only through its lock.
-            Some(net) => unsafe { &*net }.sleep(),
+            Some(net) => unsafe { &*net }.sleep(self.limit),
         }
     }
 }
@@ -38,11 +41,16 @@ impl Alarm {
         }
     }
 
+    /// Wakes a thread that sleeps on the word. One that fell asleep before the rank had a bell would not hear that.
+    pub(super) fn leave_futex(&self) {
+        // SAFETY: outside loom's tests, which never come here, an alarm is this atomic.
+        os::futex_wake(unsafe { &*std::ptr::from_ref(self).cast() });
+    }
+
     #[cold]
     fn ring(&self) {
         match self.bell() {
-            // SAFETY: outside loom's tests, which never come here, an alarm is this atomic.
-            None => os::futex_wake(unsafe { &*std::ptr::from_ref(self).cast() }),
+            None => self.leave_futex(),
             Some(number) => Bell::ring(number),
         }
     }
@@ -95,7 +103,8 @@ impl Transport {
             os::fence_everyone();
         }
         let word = std::ptr::from_ref(alarm).cast();
-        Sleep { word, value, network: self.remote.as_mut().map(|remote| remote.before_sleep()) }
+        let limit = self.guests.any().then_some(GUEST_CHECK);
+        Sleep { word, value, limit, network: self.remote.as_mut().map(|remote| remote.before_sleep()) }
     }
 
     pub fn end_sleep(&mut self) {

@@ -1,5 +1,6 @@
 //! The streams to all remote peers, which the rank and its helper thread share under one lock.
 
+mod guests;
 mod receive;
 mod send;
 
@@ -46,7 +47,11 @@ impl Stream {
 }
 
 pub struct Hub<W: ?Sized> {
-    streams: Box<[Option<Box<Stream>>]>,
+    streams: Vec<Option<Box<Stream>>>,
+    /// In the job. Later peers are guests.
+    ranks: usize,
+    /// Guests whose streams have ended, for the rank to take.
+    pub hung_up: Vec<Peer>,
     /// The peers that have a stream.
     known: Vec<Peer>,
     /// Peers for the helper to connect to.
@@ -72,6 +77,8 @@ impl<W> Hub<W> {
     pub fn new(wire: W, ranks: usize, watch: Watch) -> Self {
         Self {
             streams: std::iter::repeat_with(|| None).take(ranks).collect(),
+            ranks,
+            hung_up: Vec::new(),
             known: Vec::new(),
             dials: Vec::new(),
             batched: Vec::new(),
@@ -167,6 +174,9 @@ impl<W: Wire + ?Sized> Hub<W> {
 
     #[cold]
     fn end(&mut self, peer: Peer, cause: &dyn std::error::Error) {
+        if self.is_guest(peer) {
+            return self.hang_up(peer);
+        }
         self.wire.forget(peer);
         let stream = self.stream(peer);
         stream.state = State::Ended;

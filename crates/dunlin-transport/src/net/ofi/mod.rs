@@ -8,6 +8,7 @@ mod endpoint;
 mod provider;
 
 use super::Network;
+use super::beside::Beside;
 use super::secret::{Proof, Secret, matches};
 use super::wire::{Dialer, Event, Failure, Rest, Wire};
 use crate::Peer;
@@ -246,7 +247,7 @@ impl Wire for Ofi {
             _ if descriptor.is_none() || self.is_busy() => DOZE,
             _ => SLEEP,
         };
-        Rest { descriptor, limit: Some(limit) }
+        Rest { descriptor, second: None, limit: Some(limit) }
     }
 
     fn is_busy(&self) -> bool {
@@ -273,7 +274,7 @@ impl Wire for Ofi {
 }
 
 impl Dialer for OfiDialer {
-    type Wire = Ofi;
+    type Wire = Beside<Ofi>;
     type Connection = Vec<u8>;
 
     fn dial(&mut self, peer: Peer, card: &[u8]) -> Result<(), Failure> {
@@ -295,7 +296,7 @@ impl Dialer for OfiDialer {
         (None, None)
     }
 
-    fn adopt(wire: &mut Ofi, peer: Peer, name: Vec<u8>) -> io::Result<()> {
+    fn adopt(Beside { own: wire, .. }: &mut Beside<Ofi>, peer: Peer, name: Vec<u8>) -> io::Result<()> {
         // SAFETY: `dial` has checked the provider and the length.
         wire.channel(peer).address = Some(unsafe { wire.endpoint.insert(&name)? });
         wire.greet(peer)

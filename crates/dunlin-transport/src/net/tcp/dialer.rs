@@ -66,20 +66,26 @@ fn bind(network: &Network<'_>, me: Peer, at: IpAddr) -> io::Result<Socket> {
     )
 }
 
+/// Returns the listener, its port, and the addresses to offer.
+pub fn listen_at(network: &Network<'_>, me: Peer, interfaces: Vec<Interface>) -> io::Result<(Socket, u16, Vec<IpNet>)> {
+    let mut own: Vec<_> = interfaces.into_iter().map(|interface| interface.net).collect();
+    if network.one_host {
+        own.truncate(1);
+    }
+    let at = match own[..] {
+        [only] => only.addr(),
+        _ if own.iter().any(|net| net.addr().is_ipv6()) => Ipv6Addr::UNSPECIFIED.into(),
+        _ => Ipv4Addr::UNSPECIFIED.into(),
+    };
+    let listener = bind(network, me, at)?;
+    let port = listener.local_addr()?.as_socket().expect("it is an IP socket").port();
+    Ok((listener, port, own))
+}
+
 impl TcpDialer {
     pub fn listen(network: &Network<'_>, me: Peer, interfaces: Vec<Interface>) -> io::Result<(Self, Vec<u8>)> {
-        let mut own: Vec<_> = interfaces.into_iter().map(|interface| interface.net).collect();
-        if network.one_host {
-            own.truncate(1);
-        }
-        let at = match own[..] {
-            [only] => only.addr(),
-            _ if own.iter().any(|net| net.addr().is_ipv6()) => Ipv6Addr::UNSPECIFIED.into(),
-            _ => Ipv4Addr::UNSPECIFIED.into(),
-        };
-        let (listener, poller) = (bind(network, me, at)?, Poller::new()?);
+        let ((listener, port, own), poller) = (listen_at(network, me, interfaces)?, Poller::new()?);
         poller.add(listener.as_fd(), LISTENER, false)?;
-        let port = listener.local_addr()?.as_socket().expect("it is an IP socket").port();
         let card = routes::encode(port, own.iter().map(IpNet::addr));
         let dialer = Self {
             me,

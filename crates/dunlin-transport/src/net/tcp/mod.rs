@@ -1,13 +1,14 @@
 //! One TCP connection to each peer, made when either first has something to send.
 
 mod dialer;
+pub mod door;
 mod handshake;
 mod routes;
 
 use super::wire::{Event, Rest, Wire};
 use super::{Network, interfaces};
 use crate::Peer;
-use crate::os::net::{Poller, is_silent, receive, send};
+use crate::os::net::{Poller, end_handshake, is_silent, receive, send};
 use dialer::TcpDialer;
 use socket2::Socket;
 use std::io::{self, IoSlice, IoSliceMut};
@@ -23,7 +24,7 @@ struct Connection {
 }
 
 pub struct Tcp {
-    connections: Box<[Option<Connection>]>,
+    connections: Vec<Option<Connection>>,
     poller: Poller,
     patience: Duration,
 }
@@ -31,12 +32,16 @@ pub struct Tcp {
 /// Starts to listen. The bytes tell peers where.
 pub fn open(network: &Network<'_>, me: Peer) -> io::Result<(Tcp, TcpDialer, Vec<u8>)> {
     let (dialer, address) = TcpDialer::listen(network, me, interfaces::usable(network)?)?;
-    let connections = (0..network.ranks).map(|_| None).collect();
-    Ok((Tcp { connections, poller: Poller::new()?, patience: network.patience }, dialer, address))
+    Ok((Tcp::new(network.patience)?, dialer, address))
 }
 
 impl Tcp {
+    pub fn new(patience: Duration) -> io::Result<Self> {
+        Ok(Self { connections: Vec::new(), poller: Poller::new()?, patience })
+    }
+
     fn adopt(&mut self, peer: Peer, socket: Socket) -> io::Result<()> {
+        self.connections.resize_with(self.connections.len().max(peer.index() + 1), || None);
         self.poller.add(socket.as_fd(), peer.0.into(), false)?;
         self.connections[peer.index()] = Some(Connection { socket, choked: false, suspect: false });
         Ok(())
@@ -55,7 +60,8 @@ impl Wire for Tcp {
     }
 
     fn read(&mut self, peer: Peer, parts: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        self.connections[peer.index()].as_ref().map_or(Ok(0), |connection| receive(connection.socket.as_fd(), parts))
+        let connection = self.connections.get(peer.index()).and_then(Option::as_ref);
+        connection.map_or(Ok(0), |connection| receive(connection.socket.as_fd(), parts))
     }
 
     fn poll(&mut self, events: &mut Vec<Event>) {
@@ -68,7 +74,7 @@ impl Wire for Tcp {
     }
 
     fn rest(&mut self) -> Rest {
-        Rest { descriptor: Some(self.poller.as_fd().as_raw_fd()), limit: None }
+        Rest { descriptor: Some(self.poller.as_fd().as_raw_fd()), second: None, limit: None }
     }
 
     fn is_busy(&self) -> bool {
@@ -93,8 +99,13 @@ impl Wire for Tcp {
     }
 
     fn forget(&mut self, peer: Peer) {
-        if let Some(connection) = self.connections[peer.index()].take() {
+        if let Some(connection) = self.connections.get_mut(peer.index()).and_then(Option::take) {
             self.poller.remove(connection.socket.as_fd());
         }
+    }
+
+    fn admit(&mut self, peer: Peer, socket: Socket) -> io::Result<()> {
+        end_handshake(&socket)?;
+        self.adopt(peer, socket)
     }
 }

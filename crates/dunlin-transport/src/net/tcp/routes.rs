@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 /// Keeps a card short enough for any launcher.
 const MAX_ADDRESSES: usize = 16;
-const STAGGER: Duration = Duration::from_millis(50);
+pub const STAGGER: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_millis(500);
 
 pub fn encode(port: u16, addresses: impl Iterator<Item = IpAddr>) -> Vec<u8> {
