@@ -48,7 +48,7 @@ impl Builder {
     }
 
     fn send_to_each(&mut self, to: impl IntoIterator<Item = usize>, from: Place, bytes: usize) {
-        let to: SmallVec<[Member; 4]> = to.into_iter().map(|rank| rank as Member).collect();
+        let to: SmallVec<Member, 4> = to.into_iter().map(|rank| rank as Member).collect();
         match to[..] {
             [] => {}
             [to] => self.transfer(Step::Send { to, from, bytes }),

@@ -12,7 +12,7 @@ pub(crate) const ALGORITHMS: &[Algorithm] =
 /// A block and the rank at its other end.
 type Edge = (usize, usize);
 
-fn edges(ranks: &[Option<Member>]) -> SmallVec<[Edge; 8]> {
+fn edges(ranks: &[Option<Member>]) -> SmallVec<Edge, 8> {
     ranks.iter().enumerate().filter_map(|(block, rank)| Some((block, (*rank)? as usize))).collect()
 }
 
@@ -31,7 +31,7 @@ fn allgather(b: &mut Builder, job: &Job, neighbors: &Neighbors) {
     let (mut targets, mut sources) = (edges(&neighbors.destinations), edges(&neighbors.sources));
     targets.sort_unstable_by_key(|&(_, rank)| rank);
     targets.dedup_by_key(|&mut (_, rank)| rank);
-    targets.retain(|&mut (_, rank)| rank != job.rank);
+    targets.retain(|&(_, rank)| rank != job.rank);
     sources.sort_unstable_by_key(|&(block, rank)| (rank, block));
     let sizes = sources.iter().map(|&(block, _)| received.size(block)).chain([own]);
     b.pieces(sizes, job.model.piece(), |b, window| {

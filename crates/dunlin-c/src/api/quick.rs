@@ -90,7 +90,7 @@ fn packed_blocks(side: (Address, Counts, Counts, TypeHandle), blocks: usize, siz
     Some(address.offset((first as isize).wrapping_mul(size as isize)).start)
 }
 
-type Sizes = smallvec::SmallVec<[usize; 64]>;
+type Sizes = smallvec::SmallVec<usize, 64>;
 
 #[inline(always)]
 pub fn alltoallv(

@@ -176,9 +176,9 @@ impl<H: Handle> HandleSlice<H> {
         // SAFETY: the C caller promises `length` handles of its ABI.
         let raw = unsafe {
             if self.abi.wide_handles {
-                self.start.cast::<usize>().add(index).read().widen()
+                self.start.cast::<usize>().add(index).read().to_wide()
             } else {
-                self.start.cast::<i32>().add(index).read().widen()
+                self.start.cast::<i32>().add(index).read().to_wide()
             }
         };
         H::import(raw, self.abi)

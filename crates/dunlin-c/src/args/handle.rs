@@ -14,13 +14,13 @@ pub(super) const WILD: u64 = 1 << 63;
 
 /// A handle as C holds it.
 pub trait RawHandle: Copy {
-    fn widen(self) -> u64;
+    fn to_wide(self) -> u64;
     fn narrow(value: u64) -> Self;
 }
 
 impl RawHandle for i32 {
     #[inline(always)]
-    fn widen(self) -> u64 {
+    fn to_wide(self) -> u64 {
         self.cast_unsigned().into()
     }
 
@@ -32,7 +32,7 @@ impl RawHandle for i32 {
 
 impl RawHandle for usize {
     #[inline(always)]
-    fn widen(self) -> u64 {
+    fn to_wide(self) -> u64 {
         self as u64
     }
 
@@ -61,7 +61,7 @@ pub trait Handle: Copy + Eq {
 impl<R: RawHandle, H: Handle> FromC<R> for H {
     #[inline(always)]
     unsafe fn from_c(raw: R, abi: &'static Dialect, _: &'static str) -> Self {
-        H::import(raw.widen(), abi)
+        H::import(raw.to_wide(), abi)
     }
 }
 
@@ -77,12 +77,12 @@ fn import(raw: u64, abi: &Dialect, family: Family) -> u64 {
     if raw >= FIRST_TAG {
         return raw;
     }
-    abi.import(family, raw as i32).map_or(raw | WILD, RawHandle::widen)
+    abi.import(family, raw as i32).map_or(raw | WILD, RawHandle::to_wide)
 }
 
 #[inline(always)]
 fn export(value: u64, abi: &Dialect, family: Family) -> u64 {
-    if value >= FIRST_TAG { value & !WILD } else { abi.export(family, value as i32).widen() }
+    if value >= FIRST_TAG { value & !WILD } else { abi.export(family, value as i32).to_wide() }
 }
 
 #[cold]

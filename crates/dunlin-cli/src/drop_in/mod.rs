@@ -68,7 +68,7 @@ fn has_only_dunlin(program: &Path, libraries: &Path) -> Option<bool> {
     let (entries, strings) = sections.dynamic(NativeEndian, &file).ok()??;
     let strings = sections.strings(NativeEndian, &file, strings).ok()?;
     let values = |tag| {
-        let tagged = entries.iter().filter(move |entry| entry.tag32(NativeEndian) == Some(tag));
+        let tagged = entries.iter().filter(move |entry| entry.tag(NativeEndian) == tag);
         tagged.filter_map(move |entry| strings.get(entry.val32(NativeEndian)?).ok())
     };
     let is_runtime = |name: &[u8]| {

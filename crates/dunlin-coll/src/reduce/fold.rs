@@ -20,7 +20,7 @@ pub struct Operand {
 }
 
 /// In order. A subtree with no operand is left out of the result.
-pub type Operands = SmallVec<[Operand; 8]>;
+pub type Operands = SmallVec<Operand, 8>;
 
 /// Splits two or more operands where the tree first separates them.
 fn split<'t, 'o>(mut tree: Tree<'t>, operands: &'o [Operand]) -> [(Tree<'t>, &'o [Operand]); 2] {

@@ -107,7 +107,7 @@ impl Halving<'_> {
         }
         let (side, half) = owners.half_of(self.group.me);
         let partial = self.halve(b, half, input, work);
-        let trades: smallvec::SmallVec<[Trade; 2]> = self.trades(owners).collect();
+        let trades: smallvec::SmallVec<Trade, 2> = self.trades(owners).collect();
         for Trade { rank, given, .. } in &trades {
             b.send(*rank, partial.at(given.start), given.len());
         }
@@ -123,7 +123,7 @@ impl Halving<'_> {
     pub fn double(&self, b: &mut Builder, owners: Owners, place: Place) {
         let Tree { start, end, .. } = owners.tree;
         if owners.count > 1 {
-            let trades: smallvec::SmallVec<[Trade; 2]> = self.trades(owners).collect();
+            let trades: smallvec::SmallVec<Trade, 2> = self.trades(owners).collect();
             trades.iter().for_each(|trade| b.send(trade.rank, place.at(trade.kept.start), trade.kept.len()));
             trades.iter().for_each(|trade| b.receive(trade.rank, place.at(trade.given.start), trade.given.len()));
             b.wait();

@@ -28,7 +28,7 @@ pub fn cost(level: Level, bytes: f64) -> Cost {
 pub fn run(b: &mut Builder, prefix: &Prefix) {
     let Prefix { group, inclusive, input, output, bytes } = *prefix;
     let me = group.me;
-    let joins: SmallVec<[_; 8]> = Tree::over(0..group.size).joins(me).collect();
+    let joins: SmallVec<_, 8> = Tree::over(0..group.size).joins(me).collect();
     let (mut total, mut own) = (input, inclusive.then_some(input));
     let (theirs, spare) = (b.scratch(bytes), b.scratch(bytes));
     for halves @ [lower, upper] in joins.into_iter().rev() {

@@ -28,7 +28,7 @@ pub fn cost(level: Level, bytes: f64) -> Cost {
 
 pub fn run(b: &mut Builder, prefix: &Prefix) {
     let Prefix { group, inclusive, input, output, bytes } = *prefix;
-    let joins: SmallVec<[_; 8]> = Tree::over(0..group.size).joins(group.me).collect();
+    let joins: SmallVec<_, 8> = Tree::over(0..group.size).joins(group.me).collect();
     // A rank publishes once, in its lowest join from below; until then it is last, and so keeps the subtree's total.
     let (mut total, mut own) = ((group.me + 1 < group.size).then_some(input), inclusive.then_some(input));
     let (earlier, spare) = if inclusive { (output, output) } else { (b.scratch(bytes), b.scratch(bytes)) };

@@ -20,7 +20,7 @@ impl Fan {
 pub(crate) struct Links {
     pub parent: Option<usize>,
     /// Those with the furthest to pass it on come first.
-    pub children: SmallVec<[usize; 8]>,
+    pub children: SmallVec<usize, 8>,
 }
 
 impl Links {

@@ -55,7 +55,7 @@ impl Tree<'_> {
     }
 
     /// The subtrees that one round joins, in order. Only a flat round works both within and between runs.
-    pub fn parts(self, radix: Radix) -> SmallVec<[Self; 8]> {
+    pub fn parts(self, radix: Radix) -> SmallVec<Self, 8> {
         let mut parts = SmallVec::new();
         if radix == Radix::FLAT {
             parts.extend(self.range().map(|index| Self::over(index..index + 1)));
@@ -65,7 +65,7 @@ impl Tree<'_> {
         parts
     }
 
-    fn descend(self, levels: u32, keep_runs: bool, parts: &mut SmallVec<[Self; 8]>) {
+    fn descend(self, levels: u32, keep_runs: bool, parts: &mut SmallVec<Self, 8>) {
         if levels == 0 || self.len() == 1 || keep_runs && self.cuts.is_empty() {
             return parts.push(self);
         }

@@ -41,7 +41,7 @@ pub struct Data {
 
 #[derive(Clone, Default)]
 struct Varied {
-    sizes: SmallVec<[usize; 8]>,
+    sizes: SmallVec<usize, 8>,
     /// Each with the packed offset at which it ends. Blocks that touch are one piece.
     pieces: Vec<(usize, Buffer)>,
 }

@@ -6,7 +6,7 @@ use crate::group::Group;
 use crate::topology::Topology;
 use crate::{CommId, Engine, Mpi, RequestId, Result, Tag, error};
 use bytemuck::{Pod, Zeroable};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ impl Roster {
 /// The members of `side` that chose `color`, ordered by key and then by rank.
 pub(super) fn chosen(side: &Addresses, choices: &[Choice], color: u32) -> Addresses {
     let ranked = (0..).zip(choices).filter(|(_, choice)| choice.color == color);
-    let mut members: SmallVec<[_; 16]> = ranked.map(|(rank, choice)| (choice.key, rank, choice.context)).collect();
+    let mut members: SmallVec<_, 16> = ranked.map(|(rank, choice)| (choice.key, rank, choice.context)).collect();
     members.sort_unstable();
     Addresses::of(members.iter().map(|&(_, rank, context)| (side.group.peer(rank), context)))
 }
@@ -95,8 +95,8 @@ impl Mpi {
     }
 
     /// Tells everyone at `venue` this rank's choice, and learns theirs.
-    pub(super) fn exchange_choices(&mut self, venue: Venue, mine: Choice) -> Result<SmallVec<[Choice; 16]>> {
-        let mut choices = smallvec![mine; venue.roster.team.size as usize];
+    pub(super) fn exchange_choices(&mut self, venue: Venue, mine: Choice) -> Result<SmallVec<Choice, 16>> {
+        let mut choices: SmallVec<_, 16> = std::iter::repeat_n(mine, venue.roster.team.size as usize).collect();
         self.allgather_at(venue, &mut choices)?;
         Ok(choices)
     }

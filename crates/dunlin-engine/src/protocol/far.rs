@@ -98,4 +98,4 @@ impl Engine {
     }
 }
 
-type Routes = smallvec::SmallVec<[Route; 8]>;
+type Routes = smallvec::SmallVec<Route, 8>;

@@ -45,7 +45,7 @@ pub fn timespec(time: Duration) -> Timespec {
 pub fn wait_readable<const N: usize>(descriptors: [Option<RawFd>; N], limit: Option<Duration>) -> [bool; N] {
     // SAFETY: the callers keep them open.
     let ask = |&descriptor| PollFd::from_borrowed_fd(unsafe { BorrowedFd::borrow_raw(descriptor) }, PollFlags::IN);
-    let mut asked: SmallVec<[_; N]> = descriptors.iter().flatten().map(ask).collect();
+    let mut asked: SmallVec<_, N> = descriptors.iter().flatten().map(ask).collect();
     rustix::event::poll(&mut asked, limit.map(timespec).as_ref()).ok();
     let mut answers = asked.iter().map(|asked| !asked.revents().is_empty());
     descriptors.map(|descriptor| descriptor.is_some() && answers.next() == Some(true))

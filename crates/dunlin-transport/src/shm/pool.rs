@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 pub const BLOCK: usize = 64 << 10;
 
 /// The ring positions that must be passed before a block is free.
-type Holds = SmallVec<[(Peer, u64); 2]>;
+type Holds = SmallVec<(Peer, u64), 2>;
 
 pub struct Pool {
     blocks: Box<[Holds]>,

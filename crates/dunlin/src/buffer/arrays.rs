@@ -9,7 +9,7 @@ use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
 use smallvec::SmallVec;
 
 fn of_array<T: Message, D: Dimension>(start: *const T, array: &ArrayRef<T, D>) -> Inner<Region> {
-    let axes: SmallVec<[_; 6]> = array.shape().iter().copied().zip(array.strides().iter().copied()).collect();
+    let axes: SmallVec<_, 6> = array.shape().iter().copied().zip(array.strides().iter().copied()).collect();
     of_view(start, &axes)
 }
 

@@ -6,7 +6,7 @@ use crate::error::Inner;
 use crate::op::{Operand, OperandMut};
 use smallvec::SmallVec;
 
-pub type Regions = SmallVec<[Region; 8]>;
+pub type Regions = SmallVec<Region, 8>;
 
 /// One block of items for each rank or neighbour: a [`Ragged`](crate::Ragged), or a `Vec`, array or slice of
 /// [operands](Operand).

@@ -196,7 +196,7 @@ impl Ofi {
 
 impl Wire for Ofi {
     fn write(&mut self, peer: Peer, parts: &[IoSlice<'_>]) -> io::Result<usize> {
-        let (mut parts, mut written) = (smallvec::SmallVec::<[_; 3]>::from_slice(parts), 0);
+        let (mut parts, mut written) = (smallvec::SmallVec::<_, 3>::from(parts), 0);
         let mut rest = &mut parts[..];
         while !rest.is_empty()
             && let Some(len) = self.send(peer, rest)?
