@@ -1,5 +1,6 @@
 //! The `dunlin` command. Started under another name, it is `mpiexec` or a compiler wrapper.
 
+mod completions;
 mod doctor;
 mod drop_in;
 mod explain;
@@ -36,6 +37,8 @@ enum Command {
     Doctor,
     /// Compare a collective's algorithms, and show which one is chosen
     Explain(explain::Explain),
+    /// Print a script that completes the words of dunlin and mpiexec
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -52,6 +55,12 @@ fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
     if words == [dunlin_launch::AGENT_FLAG] {
         return Ok(dunlin_launch::serve_as_agent());
     }
+    // `dunlin mpicc` is `mpicc`, for where there are no links, as in a wheel.
+    let alias = words.first().and_then(|word| word.to_str()).filter(|word| aliases().any(|alias| alias == *word));
+    let (name, words) = match alias {
+        Some(alias) if aliases().all(|alias| alias != name) => (alias, &words[1..]),
+        _ => (name, words),
+    };
     if LAUNCHERS.contains(&name) {
         return run::run(words);
     }
@@ -64,6 +73,7 @@ fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
         Command::Run => run::run(&words[1..]),
         Command::Doctor => doctor::run(&words[1..]),
         Command::Explain(explain) => explain.run().map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => print(completions::script(shell)),
         Command::Install { prefix } => {
             tree::install(&prefix)?;
             print(format!("Installed Dunlin {VERSION}. Add {} to PATH.\n", prefix.join("bin").display()))
@@ -71,7 +81,16 @@ fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
     }
 }
 
+/// The other names that this program answers to.
+fn aliases() -> impl Iterator<Item = &'static str> {
+    LAUNCHERS.into_iter().chain(wrapper::WRAPPERS.iter().map(|wrapper| wrapper.name))
+}
+
+fn say(text: impl AsRef<[u8]>) -> Result<()> {
+    Ok(std::io::stdout().write_all(text.as_ref())?)
+}
+
+/// Ends a command with its answer.
 fn print(text: impl AsRef<[u8]>) -> Result<ExitCode> {
-    std::io::stdout().write_all(text.as_ref())?;
-    Ok(ExitCode::SUCCESS)
+    say(text).map(|()| ExitCode::SUCCESS)
 }

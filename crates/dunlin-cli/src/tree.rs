@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::wrapper::{Abi, WRAPPERS};
-use crate::{LAUNCHERS, VERSION};
+use crate::wrapper::Abi;
+use crate::{VERSION, aliases, completions};
 
 /// The headers and libraries, by their paths in the tree.
 static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
@@ -36,8 +36,8 @@ pub fn install(prefix: &Path) -> Result<()> {
     unpack(prefix)?;
     let this = std::env::current_exe().and_then(fs::read).context("cannot read this program")?;
     write(&prefix.join("bin/dunlin"), &this, 0o777)?;
-    let mut names = LAUNCHERS.into_iter().chain(WRAPPERS.iter().map(|wrapper| wrapper.name));
-    names.try_for_each(|name| link(&prefix.join("bin").join(name), "dunlin"))
+    completions::files().try_for_each(|(path, script)| write(&prefix.join(path), &script, 0o666))?;
+    aliases().try_for_each(|name| link(&prefix.join("bin").join(name), "dunlin"))
 }
 
 /// The tree that this program was installed in, or else a copy of its headers and libraries in the cache.

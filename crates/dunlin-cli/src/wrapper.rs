@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, ensure};
 use dunlin_job::settings;
 
-use crate::{VERSION, print, tree};
+use crate::{VERSION, print, say, tree};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Abi {
@@ -87,8 +87,11 @@ impl Wrapper {
                 _ => continue,
             };
         }
+        if words == ["--help"] {
+            return print(self.usage());
+        }
         if words == ["-v"] {
-            print(format!("{} for Dunlin version {VERSION}\n", self.name))?;
+            say(format!("{} for Dunlin version {VERSION}\n", self.name))?;
         }
         let mut command = self.command(&tree, words)?;
         Err(command.exec()).with_context(|| {
@@ -98,6 +101,20 @@ impl Wrapper {
                 self.language.variables[0]
             )
         })
+    }
+
+    fn usage(&self) -> String {
+        let (name, Language { compiler, flag, variables: [variable, ..], .. }) = (self.name, &self.language);
+        let choice = format!("{flag}COMMAND");
+        format!(
+            "Usage: {name} [COMPILER FLAGS] FILE...\n\n\
+             Runs {compiler} with Dunlin's headers and library. Other flags go to the compiler.\n\n  \
+             -show             print the command without running it\n  \
+             --showme:compile  print the flags for compiling\n  \
+             --showme:link     print the flags for linking\n  \
+             --showme:version  print Dunlin's version\n  \
+             {choice:17} use another compiler (default: ${variable}, or {compiler})\n"
+        )
     }
 
     /// The compiler's command for the user's `words`.

@@ -93,3 +93,28 @@ fn a_source_file_runs_with_nothing_installed() {
     let result = run(broken);
     assert!(result.code == Some(1) && result.stderr.contains("broken.c:1") && result.stderr.contains("cannot compile"));
 }
+
+#[test]
+fn every_command_has_help() {
+    let listed = succeed(&mut shell("dunlin --help | sed -n '/^Commands/,/^$/s/^  \\([a-z]*\\) .*/dunlin \\1/p'"));
+    let installed = fs::read_dir(support::prefix().join("bin")).unwrap().map(|entry| entry.unwrap().file_name());
+    let installed: Vec<_> = installed.flat_map(|name| name.into_string()).collect();
+    assert!(listed.contains("dunlin doctor"), "{listed}");
+    for command in listed.lines().filter(|line| *line != "dunlin help").chain(installed.iter().map(String::as_str)) {
+        assert!(succeed(&mut shell(&format!("{command} --help"))).contains("Usage: "), "{command}");
+    }
+}
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let complete = |line: &str| {
+        let script = format!(
+            "source <(dunlin completions bash); COMP_WORDS=({line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+             _$COMP_WORDS $COMP_WORDS ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; echo ${{COMPREPLY[@]}}"
+        );
+        succeed(&mut shell(&script))
+    };
+    assert_eq!(complete("dunlin doc"), "doctor\n");
+    assert_eq!(complete("dunlin run --bi"), "--bind-to\n");
+    assert_eq!(complete("mpiexec -n 2 --time"), "--timeout\n");
+}

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use dunlin_job::{Settings, settings};
 use dunlin_launch::{Host, Request};
 
-use crate::{VERSION, print};
+use crate::{VERSION, print, say};
 
 const USAGE: &str = "\
 Usage: dunlin doctor [-hosts LIST | -f FILE]
@@ -48,7 +48,7 @@ pub fn run(words: &[OsString]) -> Result<ExitCode> {
     let (mut problems, mut reached, mut fabrics) = (0, Vec::new(), 0);
     let mut show = |title: &str, findings: &str| {
         problems += findings.lines().filter(|line| line.starts_with(PROBLEM)).count();
-        print(findings.lines().fold(format!("{title}\n"), |text, line| text + "  " + line + "\n"))
+        say(findings.lines().fold(format!("{title}\n"), |text, line| text + "  " + line + "\n"))
     };
     for batch in hosts.chunks(HOSTS_AT_ONCE) {
         let results = std::thread::scope(|scope| {
@@ -64,7 +64,7 @@ pub fn run(words: &[OsString]) -> Result<ExitCode> {
     if !reached.is_empty() {
         show("messages", &check_transports(&reached, fabrics == reached.len()))?;
     }
-    print(match problems {
+    say(match problems {
         0 => "No problems.\n".into(),
         1 => "1 problem.\n".into(),
         _ => format!("{problems} problems.\n"),
