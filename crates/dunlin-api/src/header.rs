@@ -10,6 +10,7 @@ pub fn headers() -> Vec<(&'static str, String)> {
     vec![
         ("mpi.h", format!("{OPENING}#ifdef MPI_ABI\n#include \"mpi_abi.h\"\n#else\n{mpich}#endif\n")),
         ("mpi_abi.h", format!("{OPENING}{}", header(Abi::Standard))),
+        ("dunlin.h", include_str!("header/dunlin.h").into()),
     ]
 }
 
