@@ -1,101 +1,29 @@
-//! The process's one engine: starting it, ending it, and sharing it between threads.
+//! The process's one engine, and how a thread gets at it.
 
-use crate::{CommId, Engine, Result, error};
-use dunlin_job::{Job, Settings};
+mod life;
+mod lock;
+mod os;
+mod waiters;
+
+pub(crate) use life::{Life, not_running};
+pub use life::{SessionId, Stage, ThreadLevel, close_session, finalize, init, job, open_session, stage, world_stage};
+pub(crate) use lock::{is_biased, is_wanted};
+pub(crate) use waiters::{Awaited, Waiters};
+
+use crate::{Engine, Result, tools};
+use lock::Seat;
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
-
-/// How the program's threads use MPI.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ThreadLevel {
-    Single,
-    Funneled,
-    Serialized,
-    Multiple,
-}
-
-/// Where the process is in MPI's life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Uninitialized,
-    Running,
-    Finalized,
-}
-
-const UNINITIALIZED: u8 = 0;
-const EXCLUSIVE: u8 = 1;
-const SHARED: u8 = 2;
-const FINALIZED: u8 = 3;
 
 struct Global(UnsafeCell<MaybeUninit<Engine>>);
-// SAFETY: the engine is reached only through an `Mpi`, and `enter` allows one to be in use at a time.
+// SAFETY: the engine is reached only through an `Mpi`, which holds the lock.
 unsafe impl Sync for Global {}
 
 static ENGINE: Global = Global(UnsafeCell::new(MaybeUninit::uninit()));
-static STATE: AtomicU8 = AtomicU8::new(UNINITIALIZED);
-static JOB: OnceLock<Job> = OnceLock::new();
-static LOCK: Mutex<()> = Mutex::new(());
-/// Where threads wait while another polls for them.
-static FOLLOWERS: Condvar = Condvar::new();
 
-fn lock() -> MutexGuard<'static, ()> {
-    LOCK.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn stage() -> Stage {
-    match STATE.load(Ordering::Acquire) {
-        UNINITIALIZED => Stage::Uninitialized,
-        FINALIZED => Stage::Finalized,
-        _ => Stage::Running,
-    }
-}
-
-/// This process's job, from [`init`] on. It needs no lock, so errors can be reported from anywhere.
-pub fn job() -> Option<&'static Job> {
-    JOB.get()
-}
-
-/// Joins the job and starts the engine. Every thread level is supported.
-pub fn init(threads: ThreadLevel) -> Result<()> {
-    let _alone = lock();
-    match stage() {
-        Stage::Uninitialized => {}
-        Stage::Running => return Err(error!(Other, "MPI is already initialized")),
-        Stage::Finalized => return Err(not_running()),
-    }
-    let job = match JOB.get() {
-        Some(job) => job,
-        None => Job::join().map(|job| JOB.get_or_init(|| job)).map_err(|cause| error!(Other, "{cause}"))?,
-    };
-    let settings = Settings::from_env().map_err(|cause| error!(Other, "{cause}"))?;
-    let engine = Engine::new(job, &settings, threads)?;
-    // SAFETY: there is no `Mpi` before the state changes, and the lock keeps out another `init`.
-    unsafe { (*ENGINE.0.get()).write(engine) };
-    // Release pairs with the load in `enter`.
-    STATE.store(if threads == ThreadLevel::Multiple { SHARED } else { EXCLUSIVE }, Ordering::Release);
-    Ok(())
-}
-
-/// Serves the other ranks until all have got here, and leaves the job.
-///
-/// # Safety
-/// As for [`enter`].
-pub unsafe fn finalize() -> Result<()> {
-    // SAFETY: the caller's promise.
-    let mut mpi = unsafe { enter()? };
-    mpi.transport.finish_connecting();
-    mpi.barrier(CommId::WORLD)?;
-    STATE.store(FINALIZED, Ordering::Release);
-    mpi.transport.close();
-    mpi.job.finalize();
-    Ok(())
-}
-
-/// Gives access to the engine, taking its lock under [`ThreadLevel::Multiple`].
+/// Gives access to the engine, by taking its lock.
 ///
 /// # Safety
 /// The program keeps to the thread level that it asked for, and this thread has no other [`Mpi`], unless that one is
@@ -103,128 +31,121 @@ pub unsafe fn finalize() -> Result<()> {
 #[inline(always)]
 pub unsafe fn enter() -> Result<Mpi> {
     // SAFETY: the caller's promise.
-    unsafe { try_enter() }.ok_or_else(not_running)
+    match unsafe { try_enter() } {
+        Some(mpi) => Ok(mpi),
+        None => acquire_running().map(|()| Mpi::holding(None)),
+    }
 }
 
-/// [`enter`], without the reason for a failure.
+/// The short way of [`enter`], for a thread that has had the engine to itself.
 ///
 /// # Safety
 /// As for [`enter`].
 #[inline(always)]
 pub unsafe fn try_enter() -> Option<Mpi> {
-    match STATE.load(Ordering::Acquire) {
-        EXCLUSIVE => Some(Mpi::new(false)),
-        SHARED => {
-            lock_engine();
-            Some(Mpi::new(true))
-        }
-        _ => None,
-    }
+    // No thread has the bias unless the engine is running.
+    lock::enter_biased().map(|seat| Mpi::holding(Some(seat)))
 }
 
-/// Access for a thread that holds the lock.
-fn locked() -> Mpi {
-    Mpi::new(false)
+/// Looks at the engine from any thread that is not inside it, whether it runs or rests. `None` if it was never built.
+pub fn inspect<T>(look: impl FnOnce(&mut Engine) -> T) -> Option<T> {
+    let mut mpi = Mpi::by_mutex();
+    life::is_built().then(|| look(&mut mpi))
 }
 
 #[inline(never)]
-fn lock_engine() {
-    let guard = lock();
-    locked().waiters.guard = Some(guard);
-}
-
-#[inline(never)]
-fn unlock_engine() {
-    locked().announce();
-    drop(locked().waiters.guard.take());
-}
-
-#[cold]
-fn not_running() -> crate::Error {
-    match stage() {
-        Stage::Finalized => error!(Other, "MPI_Finalize has already been called"),
-        _ => error!(Other, "MPI_Init has not been called"),
+fn acquire_running() -> Result<()> {
+    lock::acquire();
+    if life::is_running() {
+        return Ok(());
     }
+    release_mutex(false);
+    Err(not_running())
 }
 
-/// What the threads that wait know of each other. One polls the transport, and the rest follow.
-#[derive(Default)]
-pub struct Waiters {
-    pub has_poller: bool,
-    followers: u32,
-    /// [`Engine::events`] when they were last told.
-    announced: u64,
-    /// It is kept here so that an [`Mpi`] fits in a register.
-    guard: Option<MutexGuard<'static, ()>>,
+/// Wakes the threads that have something to do, and at the end of a call hands a tool its events.
+#[inline(never)]
+fn release_mutex(ends_call: bool) {
+    if !life::is_built() {
+        // SAFETY: the callers hold the mutex.
+        return unsafe { lock::release(false) };
+    }
+    // SAFETY: the engine is built, the callers hold the mutex, and they keep no reference to the engine.
+    let engine = unsafe { (*ENGINE.0.get()).assume_init_mut() };
+    let sleepers = (!engine.waiters.is_empty()).then(|| engine.announce());
+    let has_events = ends_call && engine.observations.has_events();
+    // A thread with the bias does none of this as it leaves.
+    let may_keep = engine.waiters.is_empty() && engine.life.allows_bias() && !tools::is_watched();
+    // SAFETY: as above.
+    unsafe { lock::release(may_keep) };
+    if let Some(sleepers) = sleepers {
+        sleepers.wake();
+    }
+    if has_events {
+        tools::notify();
+    }
 }
 
 /// Access to the engine.
 pub struct Mpi {
-    shared: bool,
+    /// `None` if the lock is held by its mutex.
+    seat: Option<&'static Seat>,
     _stays_on_its_thread: PhantomData<*mut ()>,
 }
 
 impl Mpi {
     #[inline(always)]
-    fn new(shared: bool) -> Self {
-        Self { shared, _stays_on_its_thread: PhantomData }
+    fn holding(seat: Option<&'static Seat>) -> Self {
+        Self { seat, _stays_on_its_thread: PhantomData }
     }
 
-    /// Whether other threads may want the engine.
-    #[inline]
-    pub(crate) fn is_shared(&self) -> bool {
-        self.shared
+    /// Takes the lock so that no thread has the bias. There may be no engine yet.
+    fn by_mutex() -> Self {
+        lock::acquire();
+        Self::holding(None)
+    }
+
+    #[inline(always)]
+    fn unlock(&mut self, ends_call: bool) {
+        match self.seat {
+            Some(seat) => seat.leave(),
+            None => release_mutex(ends_call),
+        }
     }
 
     /// Runs `work`, which may [`enter`] again, without holding the engine.
     #[inline]
     pub fn unlocked<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        let (shared, label) = (self.is_shared(), std::mem::take(&mut self.label));
-        // The guard must not unlock again if `work` unwinds.
-        if std::mem::take(&mut self.shared) {
-            unlock_engine();
-        }
-        let result = work();
-        if shared {
-            lock_engine();
-            self.shared = true;
-        }
-        self.label = label;
-        result
-    }
-
-    /// Wakes the other waiting threads if anything that they could be waiting for has happened.
-    fn announce(&mut self) {
-        let engine = &mut **self;
-        if std::mem::replace(&mut engine.waiters.announced, engine.events) != engine.events {
-            if engine.waiters.followers > 0 {
-                FOLLOWERS.notify_all();
-            }
-            if engine.waiters.has_poller {
-                engine.transport.interrupt_sleep();
+        /// Takes the lock again even if `work` unwinds, since the guard will then let go of it.
+        struct Absence<'a>(&'a mut Mpi, crate::Label);
+        impl Drop for Absence<'_> {
+            #[inline]
+            fn drop(&mut self) {
+                self.0.seat = lock::enter_biased();
+                if self.0.seat.is_none() {
+                    lock::acquire();
+                }
+                self.0.label = self.1;
             }
         }
-    }
-
-    /// Sleeps until another thread announces something.
-    pub(crate) fn follow(&mut self) {
-        self.announce();
-        self.waiters.followers += 1;
         let label = std::mem::take(&mut self.label);
-        let guard = self.waiters.guard.take().expect("only threads that share the engine follow");
-        let guard = FOLLOWERS.wait(guard).unwrap_or_else(PoisonError::into_inner);
-        self.waiters.guard = Some(guard);
-        self.label = label;
-        self.waiters.followers -= 1;
+        self.unlock(false);
+        let _absence = Absence(self, label);
+        work()
+    }
+
+    /// Gives the threads that want the engine a turn.
+    #[inline(never)]
+    pub(crate) fn let_others_in(&mut self) {
+        // The mutex is not fair, and a thread that waits for it may need this one's processor.
+        self.unlocked(|| lock::is_wanted().then(std::thread::yield_now));
     }
 }
 
 impl Drop for Mpi {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.shared {
-            unlock_engine();
-        }
+        self.unlock(true);
     }
 }
 
@@ -233,7 +154,7 @@ impl Deref for Mpi {
 
     #[inline(always)]
     fn deref(&self) -> &Engine {
-        // SAFETY: `enter` saw the engine started, and its contract makes this guard the only one in use.
+        // SAFETY: a guard is used only once the engine is built, and it holds the lock.
         unsafe { (*ENGINE.0.get()).assume_init_ref() }
     }
 }

@@ -3,16 +3,17 @@
 mod network;
 mod placement;
 
-use crate::access::Waiters;
+use crate::access::{Life, Waiters};
 use crate::collective::Collectives;
 use crate::comm::{Comm, Comms};
 use crate::group::Group;
 use crate::matching::{Posted, Queue};
-use crate::p2p::{AttachedBuffers, Messages};
+use crate::p2p::{AttachedBuffers, Messages, Partitioned};
 use crate::progress::{Home, Rivals};
 use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
 use crate::request::{Request, Requests};
-use crate::{CommId, Result, ThreadLevel, progress};
+use crate::tools::Observations;
+use crate::{CommId, Result, progress};
 use dunlin_job::{Job, Settings};
 use dunlin_transport::{Peer, Transport};
 use placement::Placements;
@@ -43,6 +44,8 @@ pub struct Engine {
     pub(crate) placements: Placements,
     pub(crate) messages: Messages,
     pub(crate) attached: AttachedBuffers,
+    pub(crate) partitioned: Partitioned,
+    pub(crate) observations: Observations,
     pub(crate) waiters: Waiters,
     pub(crate) home: Home,
     pub(crate) rivals: Rivals,
@@ -54,11 +57,11 @@ pub struct Engine {
     pub(crate) crowded: bool,
     pub(crate) cross_memory: bool,
     pub(crate) job: &'static Job,
-    threads: ThreadLevel,
+    pub(crate) life: Life,
 }
 
 impl Engine {
-    pub(crate) fn new(job: &'static Job, settings: &Settings, threads: ThreadLevel) -> Result<Self> {
+    pub(crate) fn new(job: &'static Job, settings: &Settings) -> Result<Self> {
         let (me, crowded) = (Peer(job.rank()), job.local_ranks_per_core() > 1);
         let transport = network::attach(job, settings, crowded)?;
         let collectives = Collectives::new(settings, network::figures(job, &transport))?;
@@ -82,6 +85,8 @@ impl Engine {
             placements: Placements::new(network::forced(settings).is_some()),
             messages: Messages::new(),
             attached: AttachedBuffers::default(),
+            partitioned: Partitioned::new(),
+            observations: Observations::default(),
             waiters: Waiters::default(),
             home: Home::new(job.local_ranks().partition_point(|&rank| rank < me.0), job.local_ranks().len()),
             rivals: Rivals::default(),
@@ -90,7 +95,7 @@ impl Engine {
             crowded,
             cross_memory: settings.cross_memory,
             job,
-            threads,
+            life: Life::new(),
         };
         for (id, name, group) in [
             (CommId::WORLD, "MPI_COMM_WORLD", Group::range(Peer(0), job.size())),
@@ -101,10 +106,6 @@ impl Engine {
         }
         engine.requests.insert(Request::always_complete());
         Ok(engine)
-    }
-
-    pub fn thread_level(&self) -> ThreadLevel {
-        self.threads
     }
 
     /// This process, as groups know it.

@@ -1,6 +1,6 @@
 //! The meaning of MPI: matching, protocols, requests, progress, communicators and running schedules.
 //!
-//! [`init`] starts the process's one [`Engine`], and [`enter`] gives access to it. Calls that may wait are methods of
+//! [`init`] or [`open_session`] starts the process's one [`Engine`], and [`enter`] gives access to it. Calls that may wait are methods of
 //! the [`Mpi`] guard; the others are methods of the engine, which the guard dereferences to.
 //!
 //! A function that takes a buffer is `unsafe`: the memory must stay valid, and as MPI requires untouched, until the
@@ -22,15 +22,17 @@ mod protocol;
 mod request;
 mod slab;
 mod span;
+pub mod tools;
 pub mod topology;
 
-pub use access::{Mpi, Stage, ThreadLevel, enter, finalize, init, job, stage, try_enter};
+pub use access::{Mpi, SessionId, Stage, ThreadLevel, close_session, enter, finalize, init, inspect, job};
+pub use access::{open_session, stage, try_enter, world_stage};
 pub use collective::{CollectiveCall, Data, PlainCall, Reduction, Roles, RootArg, Series, UserOp};
-pub use comm::CommId;
+pub use comm::{CommId, ProcessSet, Resource};
 pub use dunlin_coll::Collective;
 pub use dunlin_transport::Peer;
 pub use engine::Engine;
 pub use error::{Error, ErrorClass, Result};
-pub use p2p::{MessageId, Mode, Party, TAG_UB, Tag};
+pub use p2p::{Holder, MessageId, Mode, Party, TAG_UB, Tag};
 pub use protocol::Label;
 pub use request::{RequestId, RequestState, Status};

@@ -1,5 +1,6 @@
 //! Requests: operations that have started, and what becomes of them.
 
+use crate::access::Awaited;
 use crate::collective::Run;
 use crate::matching::{ANY, Key, NodeId};
 use crate::p2p::Recipe;
@@ -62,6 +63,8 @@ pub enum Owner {
     /// The attached buffer, which gets its space back.
     AttachedBuffer,
     Parent(RequestId),
+    /// The receiving side of a partitioned transfer.
+    Partitions(u32),
 }
 
 pub enum Work {
@@ -186,13 +189,15 @@ impl Engine {
 
     #[inline(never)]
     fn tell_owner(&mut self, id: RequestId) {
-        let owner = self.requests[id].owner;
-        if owner == Owner::AttachedBuffer {
-            self.return_buffer_space(id);
+        let mut owner = self.requests[id].owner;
+        match owner {
+            Owner::AttachedBuffer => self.return_buffer_space(id),
+            Owner::Partitions(side) => owner = Owner::Parent(self.note_partitions(side, id)),
+            _ => {}
         }
         let error = self.discard(id);
         match owner {
-            Owner::Caller | Owner::Nobody | Owner::AttachedBuffer => {}
+            Owner::Caller | Owner::Nobody | Owner::AttachedBuffer | Owner::Partitions(_) => {}
             Owner::Parent(id) => {
                 let parent = &mut self.requests[id];
                 parent.error = parent.error.take().or(error);
@@ -264,6 +269,7 @@ impl Engine {
     pub fn free_request(&mut self, id: RequestId) -> Result<()> {
         let active = self.active(id)?;
         if active != Some(id) {
+            self.free_side(id)?;
             self.discard(id);
         }
         match active {
@@ -276,6 +282,9 @@ impl Engine {
 
     /// Cancels a send or a receive that has not been matched. The request still has to be waited for.
     pub fn cancel(&mut self, id: RequestId) -> Result<()> {
+        if self.side_of(id).is_ok() {
+            return Err(error!(Request, "a partitioned operation cannot be cancelled"));
+        }
         let id = self.active(id)?.ok_or_else(|| error!(Request, "the persistent request has not been started"))?;
         match self.requests[id].work {
             Work::Posted(node) => self.cancel_receive(id, node),
@@ -321,7 +330,8 @@ impl Mpi {
         if self.collectives.is_only_ready(id) {
             return self.attend(id);
         }
-        self.block_on(false, |engine| engine.requests.get(id.0).is_none_or(|request| request.pending == 0));
+        let is_over = |engine: &mut Engine| engine.requests.get(id.0).is_none_or(|request| request.pending == 0);
+        self.block_for(Awaited::Parts(id, 0), false, is_over);
     }
 
     /// The short way of [`Self::wait`], for a receive or a collective. `None` leaves the request to that.

@@ -80,6 +80,11 @@ impl<T, const INDEX_BITS: u32> Slab<T, INDEX_BITS> {
         &mut self.entries[Self::index(id)].value
     }
 
+    /// The live ids and their values.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        self.entries.iter().filter(|entry| entry.id != NONE).map(|entry| (entry.id, &entry.value))
+    }
+
     /// Ends a live id, and gives its value for the caller to take from it what should not stay.
     #[inline(always)]
     pub fn vacate(&mut self, id: u32) -> &mut T {

@@ -219,10 +219,22 @@ impl Job {
 
     /// Tells the launcher that this process may now exit. It waits for no other rank.
     pub fn finalize(&self) {
-        match &self.launcher {
-            Launcher::None { .. } => {}
-            Launcher::Own { reports, .. } => _ = reports.send(&Report::Finalize, &[]),
-            Launcher::Foreign(store) => store.finalize(),
+        if let Launcher::Own { reports, .. } = &self.launcher {
+            _ = reports.send(&Report::Finalize, &[]);
+        }
+    }
+
+    /// Undoes [`Self::finalize`].
+    pub fn resume(&self) {
+        if let Launcher::Own { reports, .. } = &self.launcher {
+            _ = reports.send(&Report::Resume, &[]);
+        }
+    }
+
+    /// Parts for good from another launcher, which would not take this process back.
+    pub fn leave(&self) {
+        if let Launcher::Foreign(store) = &self.launcher {
+            store.finalize();
         }
     }
 

@@ -47,6 +47,8 @@ pub struct Description {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     Finalize,
+    /// A session has been opened after `Finalize`.
+    Resume,
     Abort {
         code: u8,
         message: String,

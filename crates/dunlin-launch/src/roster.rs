@@ -81,6 +81,10 @@ impl Roster {
         self.ranks[rank].stage = Stage::Finalized;
     }
 
+    pub fn resume(&mut self, rank: usize) {
+        self.ranks[rank].stage = Stage::Initialized;
+    }
+
     pub fn owes_finalize(&self, rank: usize) -> bool {
         self.ranks[rank].stage == Stage::Initialized
     }

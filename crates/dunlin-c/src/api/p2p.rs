@@ -7,7 +7,7 @@ use crate::args::{Address, Comm, Handle, Message, Request, StatusArg, TypeHandle
 use crate::fault::{Fault, Result, fault};
 use crate::objects::types::{borrowed_buffer, buffer};
 use dunlin_data::{Buffer, Named};
-use dunlin_engine::{CommId, MessageId, Mode, Mpi, Party, RequestId, Tag};
+use dunlin_engine::{CommId, Holder, MessageId, Mode, Mpi, Party, RequestId, Tag};
 
 pub use {isend as irsend, send as rsend, send_init as rsend_init};
 
@@ -192,7 +192,7 @@ pub fn mrecv(data: Address, count: i64, datatype: TypeHandle, message: &mut Mess
     super::wait(&mut imrecv(data, count, datatype, message)?, status)
 }
 
-fn attach(holder: Option<CommId>, space: Address, size: i64) -> Result<()> {
+pub(super) fn attach(holder: Holder, space: Address, size: i64) -> Result<()> {
     let size = match size {
         _ if space.is_automatic() => usize::MAX,
         ..0 => return Err(fault!(Arg, "size {size} is negative")),
@@ -201,40 +201,40 @@ fn attach(holder: Option<CommId>, space: Address, size: i64) -> Result<()> {
     Ok(enter()?.attach_buffer(holder, space.start, size)?)
 }
 
-fn detach(holder: Option<CommId>) -> Result<(*mut u8, i64)> {
+pub(super) fn detach(holder: Holder) -> Result<(*mut u8, i64)> {
     let (space, size) = enter()?.detach_buffer(holder)?.unwrap_or_default();
     // `MPI_BUFFER_AUTOMATIC` has no limit, and is reported with size 0.
     Ok((space, size.try_into().unwrap_or(0)))
 }
 
 pub fn buffer_attach(space: Address, size: i64) -> Result<()> {
-    attach(None, space, size)
+    attach(Holder::Process, space, size)
 }
 
 pub fn buffer_detach() -> Result<(*mut u8, i64)> {
-    detach(None)
+    detach(Holder::Process)
 }
 
 pub fn buffer_flush() -> Result<()> {
-    Ok(enter()?.flush_buffer(None)?)
+    Ok(enter()?.flush_buffer(Holder::Process)?)
 }
 
 pub fn buffer_iflush() -> Result<Request> {
-    Ok(enter()?.iflush_buffer(None)?.into())
+    Ok(enter()?.iflush_buffer(Holder::Process)?.into())
 }
 
 pub fn comm_attach_buffer(comm: Comm, space: Address, size: i64) -> Result<()> {
-    attach(Some(comm.id()?), space, size)
+    attach(Holder::Comm(comm.id()?), space, size)
 }
 
 pub fn comm_detach_buffer(comm: Comm) -> Result<(*mut u8, i64)> {
-    detach(Some(comm.id()?))
+    detach(Holder::Comm(comm.id()?))
 }
 
 pub fn comm_flush_buffer(comm: Comm) -> Result<()> {
-    Ok(enter()?.flush_buffer(Some(comm.id()?))?)
+    Ok(enter()?.flush_buffer(Holder::Comm(comm.id()?))?)
 }
 
 pub fn comm_iflush_buffer(comm: Comm) -> Result<Request> {
-    Ok(enter()?.iflush_buffer(Some(comm.id()?))?.into())
+    Ok(enter()?.iflush_buffer(Holder::Comm(comm.id()?))?.into())
 }

@@ -15,6 +15,7 @@ pub use reduction::{Reduction, UserOp};
 pub(crate) use run::Run;
 pub use series::Series;
 
+use crate::access::Awaited;
 use crate::comm::Roster;
 use crate::p2p::Recipe;
 use crate::request::Work;
@@ -47,6 +48,7 @@ impl Venue {
 }
 
 pub(crate) struct Collectives {
+    figures: Figures,
     cache: Cache,
     spare: Scratch,
     recent: plain::Recent,
@@ -65,11 +67,18 @@ impl Collectives {
             }
         }
         Ok(Self {
+            figures,
             cache: Cache::new(tuning),
             spare: Scratch::default(),
             recent: Default::default(),
             ready: VecDeque::new(),
         })
+    }
+
+    /// Takes up the algorithms that `settings` force. Runs under way keep their schedules.
+    pub fn retune(&mut self, settings: &Settings) -> Result<()> {
+        Self { cache: self.cache, recent: self.recent, .. } = Self::new(settings, self.figures)?;
+        Ok(())
     }
 
     pub fn make_ready(&mut self, id: RequestId) {
@@ -240,11 +249,12 @@ impl Mpi {
     #[inline(never)]
     fn sit_out(&mut self, run: &mut Run, mut stall: Stall) {
         // Another thread, or the program's operation, may free the communicator meanwhile.
-        self.tracker(run);
+        let tracker = self.tracker(run);
         while stall != Stall::Finished {
             self.call_back(run);
             let waiting = stall;
-            self.block_on(stall == Stall::Room, |engine| {
+            let awaited = if waiting == Stall::Transfers { Awaited::Parts(tracker, 1) } else { Awaited::AnyEvent };
+            self.block_for(awaited, stall == Stall::Room, |engine| {
                 if waiting == Stall::Transfers && engine.has_transfers(run) {
                     return false;
                 }

@@ -43,12 +43,14 @@ pub(super) fn chosen(side: &Addresses, choices: &[Choice], color: u32) -> Addres
 
 impl Engine {
     /// Takes a context for a new communicator, so that it can hold the messages of ranks that finish making it sooner.
+    /// The parent exists.
     pub(super) fn reserve_comm(&mut self, parent: CommId) -> Result<CommId> {
         if !self.comms.has_room(Comms::CAPACITY) {
             return Err(error!(NoMem, "this rank already has {} communicators, which is the limit", Comms::CAPACITY));
         }
-        let roster = self.comm(parent)?.roster.clone();
-        Ok(CommId(self.comms.insert(Comm::new(roster))))
+        let Comm { roster, session, .. } = &self.comms[parent];
+        let comm = Comm { session: *session, ..Comm::new(roster.clone()) };
+        Ok(CommId(self.comms.insert(comm)))
     }
 
     /// Where all ranks of `parent`, in both its groups, meet next.
@@ -67,6 +69,7 @@ impl Engine {
 
     /// Starts to duplicate a communicator. The new one can be used once the request completes.
     pub fn idup(&mut self, parent: CommId) -> Result<(CommId, RequestId)> {
+        self.comm(parent)?;
         let id = self.reserve_comm(parent)?;
         self.comms[id].topology = self.comms[parent].topology.clone();
         let (venue, old) = (self.next_meeting(parent), Rc::clone(&self.comms[id].roster));
@@ -154,13 +157,18 @@ impl Mpi {
         if !group.contains(self.me()) {
             return Ok(None);
         }
-        let id = self.reserve_comm(parent)?;
         let members = Addresses::new(group.clone(), ranks.iter().map(|&rank| old.local.address(rank).1));
-        let mut contexts = vec![id.0; ranks.len()];
+        self.meet_under_tag(parent, members, tag).map(Some)
+    }
+
+    /// Makes a communicator of `members`, whose contexts are those of `parent`.
+    pub(super) fn meet_under_tag(&mut self, parent: CommId, members: Addresses, tag: i32) -> Result<CommId> {
+        let (id, group) = (self.reserve_comm(parent)?, members.group.clone());
+        let mut contexts = vec![id.0; group.size() as usize];
         let venue = Venue::tagged(parent, self.roster(members, None, None), tag);
         self.allgather_at(venue, &mut contexts)?;
-        let roster = self.roster(Addresses::new(group.clone(), contexts.into_iter()), None, None);
+        let roster = self.roster(Addresses::new(group, contexts.into_iter()), None, None);
         self.comms[id].set_roster(roster);
-        Ok(Some(id))
+        Ok(id)
     }
 }

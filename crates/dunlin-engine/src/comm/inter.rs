@@ -11,8 +11,13 @@ impl Mpi {
     pub fn intercomm_create(&mut self, local: CommId, leader: i32, bridge: (CommId, i32), tag: Tag) -> Result<CommId> {
         let comm = self.intracomm(local)?;
         let (leader, tag) = (comm.check_target("local leader", leader)?, tag.definite()?);
-        let group = comm.roster.local.group.clone();
         let leaders = (comm.rank == leader).then(|| self.leaders_venue(bridge, tag)).transpose()?;
+        self.join_groups(local, leaders)
+    }
+
+    /// Only the leader of `local` gives a venue, where it meets the other group's.
+    pub(super) fn join_groups(&mut self, local: CommId, leaders: Option<Venue>) -> Result<CommId> {
+        let group = self.comms[local].roster.local.group.clone();
         let id = self.reserve_comm(local)?;
         let mut ours = vec![[self.me().0, id.0]; group.size() as usize];
         let venue = self.next_venue(local);

@@ -4,17 +4,21 @@
 //! making one takes a single exchange, and it owns no shared memory.
 
 mod create;
+mod hardware;
 mod inter;
+mod parentless;
 mod roster;
 mod shaped;
 
+pub use hardware::Resource;
+pub use parentless::ProcessSet;
 pub(crate) use roster::{Addresses, Roster};
 
 use crate::group::{Group, Similarity};
 use crate::matching::Lists;
 use crate::slab::slab_id;
 use crate::topology::Topology;
-use crate::{Engine, Error, Result, error};
+use crate::{Engine, Error, Result, SessionId, error};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -41,6 +45,7 @@ pub struct Comm {
     /// The program's handle, and each request and message that needs the context to stay.
     pub users: u32,
     pub freed: bool,
+    pub session: Option<SessionId>,
     name: Box<str>,
     topology: Option<Arc<Topology>>,
 }
@@ -56,6 +61,7 @@ impl Comm {
             persistent_sequence: 0,
             users: 1,
             freed: false,
+            session: None,
             name: Box::default(),
             topology: None,
         }
@@ -93,11 +99,18 @@ impl Comm {
     }
 }
 
+#[cold]
+fn no_such(id: CommId) -> Error {
+    match id {
+        CommId::WORLD | CommId::SELF => crate::access::not_running(),
+        _ => error!(Comm, "communicator {:#x} does not exist, or has been freed", id.0),
+    }
+}
+
 impl Engine {
     #[inline(always)]
     pub(crate) fn comm(&self, id: CommId) -> Result<&Comm> {
-        let stale = || error!(Comm, "communicator {:#x} does not exist, or has been freed", id.0);
-        self.usable_comm(id).ok_or_else(stale)
+        self.usable_comm(id).ok_or_else(|| no_such(id))
     }
 
     #[inline(always)]
@@ -127,6 +140,7 @@ impl Engine {
     fn destroy_comm(&mut self, id: CommId) {
         self.attached.forget(id);
         self.drop_unexpected(id);
+        self.forget_halves(id);
         self.comms.vacate(id.0).topology = None;
     }
 

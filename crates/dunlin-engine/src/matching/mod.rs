@@ -78,6 +78,11 @@ impl Posted {
         self.len
     }
 
+    /// How many there have ever been.
+    pub fn total(&self) -> u64 {
+        self.serial
+    }
+
     #[inline(always)]
     pub fn push(&mut self, list: &mut List, pattern: Key, request: RequestId) -> NodeId {
         self.serial += 1;

@@ -1,13 +1,19 @@
 //! Buffered sends. An attached buffer sets how many bytes may wait; the copies themselves are on the heap, so the
 //! space never fragments.
-//!
-//! A buffer's `holder` is a communicator, or `None` for the process, whose buffer serves those that have none.
 
 use crate::protocol::{Manner, Route};
 use crate::request::{Owner, Work};
 use crate::span::{Source, Span};
-use crate::{CommId, Engine, Mpi, RequestId, Result, error};
+use crate::{CommId, Engine, Mpi, RequestId, Result, SessionId, error};
 use hashbrown::HashMap;
+
+/// What a buffer is attached to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Holder {
+    Comm(CommId),
+    Session(SessionId),
+    Process,
+}
 
 struct AttachedBuffer {
     address: *mut u8,
@@ -19,22 +25,27 @@ struct AttachedBuffer {
 
 /// By holder.
 #[derive(Default)]
-pub struct AttachedBuffers(HashMap<Option<CommId>, AttachedBuffer>);
+pub struct AttachedBuffers(HashMap<Holder, AttachedBuffer>);
 
 impl AttachedBuffers {
     /// Detaches the buffer of a communicator that is gone, and so has no messages.
     pub fn forget(&mut self, comm: CommId) {
-        self.0.remove(&Some(comm));
+        self.0.remove(&Holder::Comm(comm));
     }
 }
 
 impl Engine {
-    fn check_holder(&self, holder: Option<CommId>) -> Result<()> {
-        holder.map_or(Ok(()), |comm| self.comm(comm).map(drop))
+    fn check_holder(&self, holder: Holder) -> Result<()> {
+        if let Holder::Comm(comm) = holder { self.comm(comm).map(drop) } else { Ok(()) }
+    }
+
+    /// Those whose buffers can serve a communicator, in the order that they are tried.
+    fn holders(&self, comm: CommId) -> [Holder; 3] {
+        [Holder::Comm(comm), self.comms[comm].session.map_or(Holder::Process, Holder::Session), Holder::Process]
     }
 
     /// `size` is `usize::MAX` for `MPI_BUFFER_AUTOMATIC`.
-    pub fn attach_buffer(&mut self, holder: Option<CommId>, address: *mut u8, size: usize) -> Result<()> {
+    pub fn attach_buffer(&mut self, holder: Holder, address: *mut u8, size: usize) -> Result<()> {
         self.check_holder(holder)?;
         match self.attached.0.try_insert(holder, AttachedBuffer { address, size, used: 0, messages: HashMap::new() }) {
             Ok(_) => Ok(()),
@@ -45,7 +56,8 @@ impl Engine {
     /// # Safety
     /// The span can be read during the call.
     pub(super) unsafe fn send_buffered(&mut self, comm: CommId, route: Route, span: Span) -> Result<()> {
-        let (len, holder) = (span.len(), self.attached.0.contains_key(&Some(comm)).then_some(comm));
+        let holder = self.holders(comm).into_iter().find(|holder| self.attached.0.contains_key(holder));
+        let (len, holder) = (span.len(), holder.unwrap_or(Holder::Process));
         let free = |engine: &Self| engine.attached.0.get(&holder).map(|attached| attached.size - attached.used);
         // Earlier messages may have been accepted since the program last called MPI.
         while free(self).is_some_and(|free| free < len) && self.step_messages() {}
@@ -75,7 +87,7 @@ impl Engine {
     pub(crate) fn return_buffer_space(&mut self, id: RequestId) {
         let (comm, len) = (self.requests[id].comm, self.requests[id].span.len());
         // The communicator may have got its buffer after the message was sent.
-        let flushes = [Some(comm), None].iter().find_map(|holder| {
+        let flushes = self.holders(comm).iter().find_map(|holder| {
             let attached = self.attached.0.get_mut(holder)?;
             attached.messages.remove(&id).inspect(|_| attached.used -= len)
         });
@@ -85,10 +97,11 @@ impl Engine {
     }
 
     /// A request that completes when the messages now in the buffer have left. Later ones do not hold it up.
-    pub fn iflush_buffer(&mut self, holder: Option<CommId>) -> Result<RequestId> {
+    pub fn iflush_buffer(&mut self, holder: Holder) -> Result<RequestId> {
         self.check_holder(holder)?;
         self.check_request_room()?;
-        let id = self.new_request(holder.unwrap_or(CommId::SELF), Owner::Caller, Span::EMPTY, Work::Other);
+        let comm = if let Holder::Comm(comm) = holder { comm } else { CommId::SELF };
+        let id = self.new_request(comm, Owner::Caller, Span::EMPTY, Work::Other);
         if let Some(attached) = self.attached.0.get_mut(&holder) {
             self.requests[id].pending += attached.messages.len() as u32;
             attached.messages.values_mut().for_each(|flushes| flushes.push(id));
@@ -100,13 +113,13 @@ impl Engine {
 
 impl Mpi {
     /// The blocking form of [`Engine::iflush_buffer`].
-    pub fn flush_buffer(&mut self, holder: Option<CommId>) -> Result<()> {
+    pub fn flush_buffer(&mut self, holder: Holder) -> Result<()> {
         let id = self.iflush_buffer(holder)?;
         self.wait(id).map(drop)
     }
 
     /// Waits until the buffer is empty, and returns what was given to [`Engine::attach_buffer`], if anything was.
-    pub fn detach_buffer(&mut self, holder: Option<CommId>) -> Result<Option<(*mut u8, usize)>> {
+    pub fn detach_buffer(&mut self, holder: Holder) -> Result<Option<(*mut u8, usize)>> {
         self.check_holder(holder)?;
         self.wait_until(|engine| engine.attached.0.get(&holder).is_none_or(|attached| attached.messages.is_empty()));
         Ok(self.attached.0.remove(&holder).map(|attached| (attached.address, attached.size)))

@@ -2,11 +2,14 @@
 
 mod address;
 mod buffered;
+mod partitioned;
 mod persistent;
 mod probe;
 
 pub use address::{Party, TAG_UB, Tag};
 pub(crate) use buffered::AttachedBuffers;
+pub use buffered::Holder;
+pub(crate) use partitioned::Partitioned;
 pub(crate) use persistent::Recipe;
 pub use probe::MessageId;
 pub(crate) use probe::Messages;

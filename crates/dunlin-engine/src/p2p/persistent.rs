@@ -1,6 +1,7 @@
 //! Persistent requests: checked arguments, kept to be started again and again.
 
 use super::address::Wanted;
+use super::partitioned::Side;
 use crate::protocol::Route;
 use crate::request::{Owner, Work};
 use crate::span::Span;
@@ -13,6 +14,7 @@ pub enum Recipe {
     Receive(Option<Wanted>, Buffer),
     /// With its own tag, since ranks may start persistent collectives in different orders.
     Collective(CollectiveCall, i32),
+    Partitioned(Side),
 }
 
 impl Engine {
@@ -49,6 +51,7 @@ impl Engine {
                 Recipe::Send(route, buffer, mode) => self.begin_send(comm, route, buffer.into(), mode, false),
                 Recipe::Receive(wanted, buffer) => self.begin_receive(comm, wanted, buffer.into()),
                 Recipe::Collective(call, tag) => self.start_collective(call, tag),
+                Recipe::Partitioned(side) => self.start_side(comm, side),
             }
         };
         self.label = label;

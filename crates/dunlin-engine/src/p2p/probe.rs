@@ -44,7 +44,11 @@ impl Mpi {
             self.probed = Some(peer);
             return Ok(Some(Status::of_message(key, size)));
         }
-        Ok(self.look_for(wanted.pattern, block).map(|found| found.1))
+        // Another thread may free the communicator meanwhile.
+        self.comms[comm].users += 1;
+        let found = self.look_for(wanted.pattern, block);
+        self.release_comm(comm);
+        Ok(found.map(|found| found.1))
     }
 
     /// Like [`Self::probe`], but sets the message aside for [`Engine::imrecv`]. `MPI_PROC_NULL`'s has no id.
@@ -63,11 +67,13 @@ impl Mpi {
                 Messages::CAPACITY
             ));
         }
-        Ok(self.look_for(wanted.pattern, block).map(|(node, status)| {
-            let message = self.remove_unexpected(wanted.pattern.channel, node);
-            self.comms[comm].users += 1;
-            (Some(MessageId(self.messages.insert(Some(message)))), status)
-        }))
+        self.comms[comm].users += 1;
+        let Some((node, status)) = self.look_for(wanted.pattern, block) else {
+            self.release_comm(comm);
+            return Ok(None);
+        };
+        let message = self.remove_unexpected(wanted.pattern.channel, node);
+        Ok(Some((Some(MessageId(self.messages.insert(Some(message)))), status)))
     }
 }
 

@@ -5,7 +5,8 @@ mod rivals;
 
 pub use {home::Home, rivals::Rivals};
 
-use crate::{Engine, Mpi, ThreadLevel};
+use crate::access::{self, Awaited};
+use crate::{Engine, Mpi};
 use dunlin_transport::{Peer, Sleep, Transport};
 use std::time::{Duration, Instant};
 
@@ -50,7 +51,7 @@ pub fn spins(transport: &Transport) -> u32 {
 
 impl Engine {
     #[inline(always)]
-    fn has_chores(&self) -> bool {
+    pub(crate) fn has_chores(&self) -> bool {
         !self.backlog.is_empty() | !self.fetchable.is_empty() | self.collectives.has_ready() | self.probed.is_some()
     }
 
@@ -102,14 +103,13 @@ impl Engine {
     #[inline(always)]
     fn keep_looking(&mut self, spins: u32, look: impl Fn(&mut Transport) -> Option<Peer>) -> Option<Peer> {
         // Other threads are locked out meanwhile.
-        let shared = self.thread_level() == ThreadLevel::Multiple;
-        let looks = match (self.crowded, shared) {
+        let looks = match (self.crowded, !access::is_biased()) {
             (false, false) => spins,
             (false, true) => spins / 8,
             (true, false) => LINGER_YIELDS,
             (true, true) => 0,
         };
-        for _ in 0..looks {
+        for _ in (0..looks).take_while(|_| !access::is_wanted()) {
             if self.crowded {
                 if self.rivals.hold_the_core(Instant::now) {
                     break;
@@ -153,17 +153,27 @@ impl Mpi {
     /// Makes progress until `done`, which is asked after every step. With `for_space`, it may depend on peers
     /// releasing frames.
     #[inline(always)]
-    pub(crate) fn block_on(&mut self, for_space: bool, mut done: impl FnMut(&mut Engine) -> bool) {
+    pub(crate) fn block_on(&mut self, for_space: bool, done: impl FnMut(&mut Engine) -> bool) {
+        self.block_for(Awaited::AnyEvent, for_space, done);
+    }
+
+    /// Like [`Self::block_on`]. While another thread polls, this one is woken only for what is `awaited`.
+    #[inline(always)]
+    pub(crate) fn block_for(&mut self, awaited: Awaited, for_space: bool, mut done: impl FnMut(&mut Engine) -> bool) {
         let mut idleness = Idleness::default();
         while !done(self) {
             if !self.step() {
-                self.idle(&mut idleness, for_space);
+                self.idle(&mut idleness, awaited, for_space);
             } else if idleness.polls > 0 {
                 self.rouse(&mut idleness);
+            } else if self.keeps_others_waiting() {
+                self.let_others_in();
             }
         }
-        if idleness.polls > 0 {
+        if idleness.is_poller {
             self.rouse(&mut idleness);
+            // A follower takes over when this thread lets go of the lock.
+            self.waiters.poller = None;
         }
     }
 
@@ -208,36 +218,38 @@ impl Mpi {
     }
 
     #[inline(always)]
-    fn idle(&mut self, idleness: &mut Idleness, for_space: bool) {
+    fn idle(&mut self, idleness: &mut Idleness, awaited: Awaited, for_space: bool) {
         idleness.polls = idleness.polls.saturating_add(1);
-        if self.crowded || self.is_shared() || idleness.polls > self.spins {
-            self.rest(idleness, for_space);
+        if self.crowded || !access::is_biased() || idleness.polls > self.spins {
+            self.rest(idleness, awaited, for_space);
         } else {
             std::hint::spin_loop();
         }
     }
 
     #[inline(never)]
-    fn rest(&mut self, idleness: &mut Idleness, for_space: bool) {
+    fn rest(&mut self, idleness: &mut Idleness, awaited: Awaited, for_space: bool) {
         if !idleness.is_poller {
-            if self.waiters.has_poller {
-                return self.follow();
+            if self.waiters.poller.is_some() {
+                return self.follow(awaited, for_space);
             }
-            (idleness.is_poller, self.waiters.has_poller) = (true, true);
+            (idleness.is_poller, self.waiters.poller) = (true, Some(awaited));
         }
         if let Some(sleep) = idleness.sleep.take() {
+            let start = Instant::now();
             // SAFETY: the engine, and so its transport, lasts as long as the process.
             self.unlocked(|| unsafe { sleep.wait() });
+            self.observations.note_sleep(start.elapsed());
             return self.transport.end_sleep();
         }
-        if !self.crowded && idleness.polls <= self.spins {
-            return self.unlocked(std::hint::spin_loop);
+        if !self.crowded && idleness.polls <= self.spins && self.waiters.all_have_processors() {
+            return if self.keeps_others_waiting() { self.let_others_in() } else { std::hint::spin_loop() };
         }
         let awake = if self.crowded { CROWDED_AWAKE / self.job.local_ranks_per_core() } else { AWAKE };
         let now = Instant::now();
         let tired = now - *idleness.since.get_or_insert(now) > awake && idleness.polls > CROWDED_YIELDS;
         if (tired || self.rivals.hold_the_core(|| now)) && self.fetchable.is_empty() {
-            let for_space = for_space || self.has_chores() || self.is_shared();
+            let for_space = for_space || self.has_chores();
             idleness.sleep = Some(self.transport.prepare_sleep(for_space));
         } else {
             self.offer_core();
@@ -249,13 +261,10 @@ impl Mpi {
     fn rouse(&mut self, idleness: &mut Idleness) {
         idleness.polls = 0;
         if idleness.is_poller {
-            if idleness.sleep.is_some() {
+            if idleness.sleep.take().is_some() {
                 self.transport.end_sleep();
             }
-            *idleness = Idleness::default();
-            self.waiters.has_poller = false;
-            // A follower has to take over.
-            self.events += 1;
+            idleness.since = None;
         }
     }
 }

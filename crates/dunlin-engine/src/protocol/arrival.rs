@@ -43,6 +43,10 @@ impl Body {
 }
 
 impl Arrival {
+    pub fn peer(&self) -> Peer {
+        self.peer
+    }
+
     #[inline(always)]
     pub(super) fn label(&self) -> Label {
         let (Body::Tiny(label, ..) | Body::Held(label, _) | Body::Offered { label, .. }) = self.body;

@@ -60,7 +60,7 @@ impl Engine {
     }
 
     #[cold]
-    pub(super) fn drop_stray(&mut self, arrival: &Arrival) {
+    pub(crate) fn drop_stray(&mut self, arrival: &Arrival) {
         if arrival.token != 0 {
             self.strays.push((arrival.peer, arrival.token));
         }

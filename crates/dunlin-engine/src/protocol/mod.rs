@@ -83,6 +83,8 @@ impl Kind {
     const NAME: Self = Self(8);
     /// Bytes that the transport has fetched from another node for the receive in `token`.
     const BORROWED: Self = Self(9);
+    /// The envelope of a partitioned send. `token` is the name that its messages will bear, and the payload its size.
+    const PARTITIONS: Self = Self(10);
 }
 
 /// A frame's header.

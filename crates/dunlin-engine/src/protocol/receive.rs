@@ -5,6 +5,7 @@ use super::{Class, Envelope, Kind, Label, Words, comm_of};
 use crate::matching::{Key, Lists};
 use crate::request::{Owner, Request, Work};
 use crate::span::{Sink, Span};
+use crate::tools::EventKind;
 use crate::{CommId, Engine, Error, RequestId, error};
 use dunlin_transport::{Frame, Peer};
 
@@ -212,6 +213,7 @@ impl Engine {
             Kind::DONE => self.on_done(peer, RequestId(token)),
             Kind::CANCEL => self.on_cancel(peer, key, token),
             Kind::CANCELLED => self.on_cancelled(RequestId(token)),
+            Kind::PARTITIONS => self.on_partitions(peer, key, token, words()[0]),
             Kind::NAME => self.on_name(Label(token), size as usize, bytes),
             Kind(unknown) => panic!("a frame of unknown kind {unknown} came from rank {}", peer.0),
         }
@@ -257,6 +259,9 @@ impl Engine {
 
     #[inline(never)]
     fn on_unexpected_eager(&mut self, peer: Peer, envelope: Envelope, first: &[u8]) {
+        if let Some(id) = self.receive_partitions(peer, envelope.key, envelope.size as usize) {
+            return self.on_first_frame(peer, id, envelope, first);
+        }
         if first.len() == envelope.size as usize {
             return self
                 .keep(envelope.key, Arrival { peer, token: envelope.token, body: Body::new(envelope.label(), first) });
@@ -302,15 +307,18 @@ impl Engine {
 
     #[inline(always)]
     fn keep(&mut self, key: Key, arrival: Arrival) {
-        let Some(comm) = self.comms.get_mut(comm_of(key.channel).0) else { return self.drop_stray(&arrival) };
+        let Some(comm) = self.comms.get_mut(comm_of(key.channel).0) else { return self.on_partition_arrival(key, arrival) };
         let (class, held) = (Class::of(key.channel), arrival.body.held().len());
+        if class == Class::Program {
+            self.observations.record(EventKind::Unexpected, || [key.source.into(), key.tag.into(), arrival.len() as i64]);
+        }
         self.unexpected.push(&mut comm.lists[class as usize].unexpected, key, arrival);
         self.hold(class, held);
         self.events += 1;
     }
 
     #[inline(always)]
-    fn deliver(&mut self, id: RequestId, key: Key, arrival: Arrival) {
+    pub(crate) fn deliver(&mut self, id: RequestId, key: Key, arrival: Arrival) {
         self.pair(id, key, arrival.label(), arrival.len());
         if let Body::Offered { address, .. } = arrival.body {
             return self.accept(id, arrival.peer, arrival.token, address);

@@ -3,7 +3,7 @@
 use super::{Envelope, Kind, MAX_EAGER, Route, Words};
 use crate::request::{Owner, Work};
 use crate::span::{Source, Span};
-use crate::{CommId, Engine, RequestId};
+use crate::{CommId, Engine, Label, RequestId};
 use dunlin_transport::{MAX_PAYLOAD, Peer, Transport};
 
 /// A message up to this long is one frame.
@@ -214,12 +214,18 @@ impl Engine {
                     }
                 };
                 sending.awaits_done = address != 0;
+                self.observations.note_offer(route, len);
                 self.send_control(peer, Envelope::new(key, Kind::OFFER, self.label, 0, id.0), [len as u64, address]);
             }
         }
         let request = &mut self.requests[id];
         (request.key, request.total, request.span, request.work) = (key, len, span, Work::Send(sending));
         id
+    }
+
+    pub(crate) fn introduce_partitions(&mut self, route: Route, name: u32, bytes: usize) {
+        let envelope = Envelope::new(route.key, Kind::PARTITIONS, Label::NONE, 0, name);
+        self.send_control(route.peer, envelope, [bytes as u64, 0]);
     }
 
     #[inline]

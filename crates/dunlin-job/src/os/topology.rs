@@ -52,6 +52,16 @@ impl Topology {
         parts.into_iter().map(|processors| Unit { cache: cache_of(processors[0]), processors }).collect()
     }
 
+    /// The first processor of the one part at `level` that has all of `processors`, if there is such a part.
+    pub fn part_that_holds(&self, level: Level, processors: &[usize]) -> Option<usize> {
+        let first = *processors.first()?;
+        match self.sharers(level, first) {
+            Some(part) => processors.iter().all(|processor| part.contains(processor)).then(|| part[0]),
+            None if matches!(level, Level::Thread | Level::Core) => (processors.len() == 1).then_some(first),
+            None => Some(0),
+        }
+    }
+
     /// Reads one file for each part, not for each processor.
     fn split(&self, level: Level, processors: &[usize]) -> Vec<Vec<usize>> {
         let mut left: BTreeSet<usize> = processors.iter().copied().collect();

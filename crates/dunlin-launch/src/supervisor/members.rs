@@ -137,6 +137,7 @@ impl Supervisor<'_> {
         while let Some(member) = &self.members[rank] {
             match member.reports.try_receive() {
                 Ok(Some((Report::Finalize, _))) => self.roster.finalize(rank),
+                Ok(Some((Report::Resume, _))) => self.roster.resume(rank),
                 Ok(Some((Report::Address(card), _))) => self.publish(self.key(rank, rank as u32), card),
                 Ok(Some((Report::Ask(question), mut descriptors))) => {
                     let Some(link) = descriptors.pop().map(Link::from) else { continue };

@@ -21,6 +21,7 @@ impl Kind {
     /// The header's first word is the sender's pressure.
     pub const PRESSURE: Self = Self(4);
     /// The sender has finished, and may close the stream once it hears the same.
+    /// With a first word of 1, it takes that back.
     pub const GOODBYE: Self = Self(5);
 }
 

@@ -61,6 +61,7 @@ pub enum Notice {
     Request(Request),
     Pressure(u32),
     Goodbye,
+    Return,
 }
 
 #[derive(Default)]
@@ -201,6 +202,6 @@ fn notice(kind: Kind, [first, len, piece]: Header) -> Result<Notice, Garbage> {
         Kind::FETCH => Ok(Notice::Request(Request { loan: first, len, piece })),
         Kind::PRESSURE if first < PRESSURES as u64 => Ok(Notice::Pressure(first as u32)),
         Kind::PRESSURE => Err(Garbage::Pressure(first)),
-        _ => Ok(Notice::Goodbye),
+        _ => Ok(if first == 0 { Notice::Goodbye } else { Notice::Return }),
     }
 }

@@ -188,11 +188,19 @@ impl Net {
         self.work_until(Hub::has_met_all);
     }
 
+    pub fn take_leave(&self, mutual: bool) {
+        self.leave_when(|hub| hub.has_taken_leave(mutual));
+    }
+
     pub fn close(&self) {
+        self.leave_when(Hub::is_finished);
+    }
+
+    fn leave_when(&self, done: impl FnMut(&Hub<dyn Wire>) -> bool) {
         // A peer that has all it needs may be gone before the wire hears that the last bytes reached it.
         const LAST_SENDS: Duration = Duration::from_secs(1);
-        self.hub().say_goodbye();
-        self.work_until(Hub::is_finished);
+        self.hub().set_closing(true);
+        self.work_until(done);
         let finished = Instant::now();
         self.work_until(|hub| !hub.wire.is_busy() || finished.elapsed() > LAST_SENDS);
     }

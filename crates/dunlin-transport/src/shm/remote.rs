@@ -307,6 +307,17 @@ impl Transport {
         self.remote.iter().for_each(|remote| remote.net.finish_connecting());
     }
 
+    /// Sends what is still queued, and tells the network's peers that this process may exit. If that is `mutual`, it
+    /// waits to hear the same.
+    pub fn take_leave(&mut self, mutual: bool) {
+        self.remote.iter().for_each(|remote| remote.net.take_leave(mutual));
+    }
+
+    /// Undoes [`Self::take_leave`].
+    pub fn come_back(&mut self) {
+        self.remote.iter().for_each(|remote| remote.net.hub().set_closing(false));
+    }
+
     /// Delivers what is still queued and leaves the network, once the peers on it do. Call nothing else afterwards.
     pub fn close(&mut self) {
         if let Some(remote) = self.remote.take() {

@@ -37,6 +37,7 @@ pub struct Stream {
     pub pressure: u32,
     told_pressure: u32,
     heard_goodbye: bool,
+    has_ever_left: bool,
 }
 
 impl Stream {
@@ -128,6 +129,7 @@ impl<W: Wire + ?Sized> Hub<W> {
             pressure: 0,
             told_pressure: 0,
             heard_goodbye: false,
+            has_ever_left: false,
         }));
         self.tell_pressure(peer);
         if self.closing {
@@ -200,11 +202,18 @@ impl<W: Wire + ?Sized> Hub<W> {
         self.all_known(|peer, stream| stream.state != State::Dialing && self.wire.has_met(peer))
     }
 
-    pub fn say_goodbye(&mut self) {
-        self.closing = true;
-        for peer in self.known.clone() {
-            self.say(peer, Prefix::bare(Kind::GOODBYE, [0; 3]));
+    /// Says goodbye to all peers, or takes it back.
+    pub fn set_closing(&mut self, closing: bool) {
+        if std::mem::replace(&mut self.closing, closing) != closing {
+            for peer in self.known.clone() {
+                self.say(peer, Prefix::bare(Kind::GOODBYE, [u64::from(!closing), 0, 0]));
+            }
         }
+    }
+
+    /// Whether all has been sent and, if it must be `mutual`, each peer has at some time said goodbye too.
+    pub fn has_taken_leave(&self, mutual: bool) -> bool {
+        self.all_known(|_, it| it.state == State::Ended || it.outflow.is_empty() && (it.has_ever_left || !mutual))
     }
 
     /// Whether all has been sent and nothing more will come, so that closing can lose nothing.

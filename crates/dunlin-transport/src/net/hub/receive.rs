@@ -77,7 +77,8 @@ impl<W: Wire + ?Sized> Hub<W> {
                     stream.pressure = pressure;
                     self.note_arrival(peer);
                 }
-                Notice::Goodbye => stream.heard_goodbye = true,
+                Notice::Goodbye => (stream.heard_goodbye, stream.has_ever_left) = (true, true),
+                Notice::Return => stream.heard_goodbye = false,
             }
         }
         Ok(())
