@@ -10,9 +10,13 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
+def files_in(tree: Path) -> list[Path]:
+    return [path for path in tree.rglob("*") if path.is_file()]
+
+
 def replace_links(tree: Path) -> None:
     """A wheel holds no links: a command becomes a script, and a name for the linker becomes a linker script."""
-    for link in [path for path in tree.rglob("*") if path.is_symlink()]:
+    for link in filter(Path.is_symlink, files_in(tree)):
         target = link.readlink()
         link.unlink()
         if link.parent.name == "bin":
@@ -24,8 +28,7 @@ def replace_links(tree: Path) -> None:
 
 def platform_tag(tree: Path) -> str:
     """Names the oldest glibc that has every symbol which the programs and libraries use."""
-    files = [path.read_bytes() for path in tree.rglob("*") if path.is_file()]
-    binaries = [contents for contents in files if contents.startswith(b"\x7fELF")]
+    binaries = [contents for contents in map(Path.read_bytes, files_in(tree)) if contents.startswith(b"\x7fELF")]
     minor = max(int(found) for binary in binaries for found in re.findall(rb"\0GLIBC_2\.(\d+)", binary))
     return f"manylinux_2_{minor}_{platform.machine()}"
 
@@ -34,13 +37,16 @@ class WheelHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self.scratch = tempfile.TemporaryDirectory()
         tree = Path(self.scratch.name)
-        command = ["cargo", "run", "--release", "--locked", "--", "install", "--prefix", str(tree)]
-        subprocess.run(command, cwd=self.root, check=True)
+        install = ["cargo", "run", "--release", "--locked", "--", "install", "--prefix", str(tree)]
+        subprocess.run(install, cwd=self.root, check=True)
         replace_links(tree)
         build_data["tag"] = f"py3-none-{platform_tag(tree)}"
         build_data["pure_python"] = False
-        build_data["shared_scripts"] = {str(tree / "bin"): "/"}
-        build_data["shared_data"] = {str(tree / name): name for name in ("include", "lib", "share")}
+        for path in files_in(tree):
+            if path.parent == tree / "bin":
+                build_data["shared_scripts"][str(path)] = path.name
+            else:
+                build_data["shared_data"][str(path)] = str(path.relative_to(tree))
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()
