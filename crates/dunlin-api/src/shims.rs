@@ -95,7 +95,8 @@ fn signature(function: &Function, handle: &'static str) -> String {
 
 /// The body gets the argument's address, and reads or writes through it.
 fn is_view(argument: &Argument) -> bool {
-    argument.array || argument.kind.by_address || argument.kind.name == "ranges"
+    let may_be_absent = argument.optional && argument.direction == Direction::InOut;
+    argument.array || argument.kind.by_address || argument.kind.name == "ranges" || may_be_absent
 }
 
 fn scalars(function: &Function, direction: Direction) -> impl Iterator<Item = &Argument> {
@@ -111,6 +112,8 @@ fn site(function: &Function) -> String {
     let owners = [("comm", "Comm"), ("win", "Win"), ("file", "File"), ("session", "Session")];
     let given = function.arguments.iter().filter(|argument| argument.direction != Direction::Out);
     let owner = given.filter_map(|a| Some((a, owners.iter().find(|row| row.0 == a.kind.name)?.1))).next();
+    let errhandler = function.arguments.iter().find(|a| a.kind.name == "errhandler" && a.direction == Direction::In);
+    let owner = owner.or(errhandler.map(|argument| (argument, "Errhandler")));
     let is_about_files = function.chapter == "Files";
     let owner = match owner.filter(|(_, handle)| !is_about_files || *handle == "File") {
         Some((Argument { name, direction: Direction::In, .. }, handle)) => {
@@ -157,9 +160,9 @@ fn body_call(function: &Function, module: &str) -> String {
 /// `call` is the expression that does the work.
 fn shim_body(function: &Function, call: String) -> String {
     let site = site(function);
-    if function.name.starts_with("T_") && !function.is_supported() {
-        return "A::DIALECT.tool_unsupported".to_owned();
-    } else if !function.is_supported() {
+    // The tool interface has codes of its own, and no error handlers.
+    let is_tool = function.chapter == "Tools";
+    if !function.is_supported() {
         return format!("unsupported({site})");
     } else if function.result.is_some() {
         return format!("{call}.to_c(A::DIALECT)");
@@ -167,7 +170,11 @@ fn shim_body(function: &Function, call: String) -> String {
     let mut text = String::new();
     let (outputs, updated) = (|| scalars(function, Direction::Out), || scalars(function, Direction::InOut));
     for Argument { name, .. } in updated().chain(outputs()).filter(|argument| !argument.optional) {
-        text += &format!("if {name}.is_null() {{ return null_argument({site}, \"{name}\"); }}\n");
+        let refusal = match is_tool {
+            true => "api::ToolError::INVALID.to_c(A::DIALECT)".to_owned(),
+            false => format!("null_argument({site}, \"{name}\")"),
+        };
+        text += &format!("if {name}.is_null() {{ return {refusal}; }}\n");
     }
     text.extend(
         updated().map(|a| format!("let mut new_{} = {};\n", a.name, converted(&format!("*{}", a.name), a.name))),
@@ -196,6 +203,7 @@ fn shim_body(function: &Function, call: String) -> String {
             _ => None,
         })
         .collect();
-    let (success, failure) = (format!("{{ {stores} 0 }}"), format!("{{ {nulls} raise({site}, fault) }}"));
+    let success = format!("{{ {stores} 0 }}");
+    let failure = if is_tool { "fault.to_c(A::DIALECT)".into() } else { format!("{{ {nulls} raise({site}, fault) }}") };
     text + &format!("match outcome {{ Ok(({pattern})) => {success} Err(fault) => {failure} }}")
 }

@@ -48,6 +48,12 @@ families! {
     Thread THREAD_FAMILY,
     Topology TOPOLOGY_FAMILY,
     Typeclass TYPECLASS_FAMILY,
+    Verbosity VERBOSITY_FAMILY,
+    Binding BINDING_FAMILY,
+    Scope SCOPE_FAMILY,
+    PvarClass PVAR_CLASS_FAMILY,
+    Safety SAFETY_FAMILY,
+    Ordering ORDERING_FAMILY,
 }
 
 /// An ABI as data, so that a body can reach arrays and callbacks without being generic. Where a body is inlined into
@@ -66,7 +72,6 @@ pub struct Dialect {
     pub root: i32,
     pub default_darg: i32,
     pub last_code: i32,
-    pub tool_unsupported: i32,
     pub in_place: usize,
     pub automatic_buffer: usize,
     pub status_ignore: usize,
@@ -94,7 +99,6 @@ macro_rules! implement {
                     root: $abi::ROOT,
                     default_darg: $abi::DISTRIBUTE_DFLT_DARG,
                     last_code: $abi::ERR_LASTCODE,
-                    tool_unsupported: $abi::T_ERR_NOT_SUPPORTED,
                     in_place: $abi::IN_PLACE as usize,
                     automatic_buffer: $abi::BUFFER_AUTOMATIC as usize,
                     status_ignore: $abi::STATUS_IGNORE as usize,

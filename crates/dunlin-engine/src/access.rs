@@ -14,7 +14,7 @@ use crate::{Engine, Result, tools};
 use lock::Seat;
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::{Deref, DerefMut};
 
 struct Global(UnsafeCell<MaybeUninit<Engine>>);
@@ -49,8 +49,11 @@ pub unsafe fn try_enter() -> Option<Mpi> {
 
 /// Looks at the engine from any thread that is not inside it, whether it runs or rests. `None` if it was never built.
 pub fn inspect<T>(look: impl FnOnce(&mut Engine) -> T) -> Option<T> {
-    let mut mpi = Mpi::by_mutex();
-    life::is_built().then(|| look(&mut mpi))
+    let mut mpi = ManuallyDrop::new(Mpi::by_mutex());
+    let seen = life::is_built().then(|| look(&mut mpi));
+    // The caller may hold a lock that a tool's callbacks need.
+    mpi.unlock(false);
+    seen
 }
 
 #[inline(never)]

@@ -1,9 +1,13 @@
 //! What a tool can learn of the engine, and change in it. Nothing is counted on the paths of expected short messages.
 
-use crate::protocol::Class;
-use crate::{CommId, Engine, Result};
+mod settings;
+
+pub(crate) use settings::fix_settings;
+pub use settings::{change_setting, settings};
+
+use crate::protocol::{Class, Route};
+use crate::{CommId, Engine, Result, inspect};
 use dunlin_job::Settings;
-use dunlin_transport::Medium;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -92,7 +96,7 @@ impl Observations {
         }
     }
 
-    pub fn note_offer(&mut self, route: crate::protocol::Route, bytes: usize) {
+    pub fn note_offer(&mut self, route: Route, bytes: usize) {
         if Class::of(route.key.channel) == Class::Program {
             self.offers += 1;
             self.offered_bytes += bytes as u64;
@@ -108,10 +112,12 @@ impl Observations {
 }
 
 /// Records events of these kinds, and no others. `listener` is called without the lock at the end of a call that left
-/// some. It takes effect at the next [`inspect`](crate::inspect).
+/// some.
 pub fn watch(kinds: impl Iterator<Item = EventKind>, listener: fn()) {
     LISTENER.get_or_init(|| listener);
     WATCHED.store(kinds.fold(0, |bits, kind| bits | 1 << kind as u8), Relaxed);
+    // This takes away the lock's bias, whose holder would not look for events.
+    inspect(|_| ());
 }
 
 pub(crate) fn is_watched() -> bool {
@@ -142,7 +148,7 @@ impl Engine {
             Gauge::Collectives(id) => self.comm(id)?.sequence.into(),
             Gauge::Sleeps => seen.sleeps,
             Gauge::NanosecondsAsleep => seen.asleep.as_nanos() as u64,
-            Gauge::Network => self.transport.medium().map_or(0, |medium: Medium| medium as u64),
+            Gauge::Network => self.transport.medium().map_or(0, |medium| medium as u64),
         })
     }
 
@@ -155,8 +161,8 @@ impl Engine {
         std::mem::take(&mut self.observations.events)
     }
 
-    /// Follows the settings that can change in a running job: the eager budget, cross-memory reads and the algorithms.
-    pub fn retune(&mut self, settings: &Settings) -> Result<()> {
+    /// Follows the settings that can change in a running job.
+    fn retune(&mut self, settings: &Settings) -> Result<()> {
         self.collectives.retune(settings)?;
         self.set_eager_budget(settings.eager_budget);
         self.cross_memory = settings.cross_memory;

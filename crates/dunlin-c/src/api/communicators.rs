@@ -3,15 +3,13 @@
 use super::groups::comparison;
 use super::info::{hint, new_info};
 use super::{Form, barrier, enter, request_free};
-use crate::abi::Family;
-use crate::args::{Choice, Comm, Constant, Errhandler, GroupHandle, Handle, Info, Request, Text};
+use crate::args::{Comm, Constant, GroupHandle, Handle, Info, Request, Text};
 use crate::constants::standard;
 use crate::fault::{Result, fault};
 use crate::objects::comms::{register, state_of};
 use crate::objects::handlers::Handler;
 use dunlin_engine::group::Group;
-use dunlin_engine::{CommId, Mpi, TAG_UB, Tag};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use dunlin_engine::{CommId, Mpi, Tag};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The hints that are kept for the program to read back.
@@ -41,8 +39,17 @@ pub(super) fn derive<Id: Into<Option<CommId>>>(
     info: Info,
     make: impl FnOnce(&mut Mpi, CommId) -> Result<Id>,
 ) -> Result<Comm> {
-    let (handler, assertions) = (state_of(parent)?.handler(), assert_from(info, 0)?);
-    let Some(id) = make(&mut enter()?, parent.id()?)?.into() else { return Ok(Comm::NULL) };
+    adopt(state_of(parent)?.handler(), info, |mpi| Ok(make(mpi, parent.id()?)?.into()))
+}
+
+/// Gives a handle to the communicator that the engine makes, if it makes one.
+pub(super) fn adopt(
+    handler: Handler,
+    info: Info,
+    make: impl FnOnce(&mut Mpi) -> Result<Option<CommId>>,
+) -> Result<Comm> {
+    let assertions = assert_from(info, 0)?;
+    let Some(id) = make(&mut enter()?)? else { return Ok(Comm::NULL) };
     register(id, handler).assertions.store(assertions, Relaxed);
     Ok(id.into())
 }
@@ -79,16 +86,6 @@ pub fn comm_split(comm: Comm, color: i32, key: i32) -> Result<Comm> {
     derive(comm, Info::NULL, |mpi, id| Ok(mpi.split(id, (color != standard::UNDEFINED).then_some(color), key)?))
 }
 
-/// The only kind of hardware that ranks are split by is shared memory. For any other, a rank gets the null handle.
-pub fn comm_split_type(comm: Comm, kind: Choice, key: i32, info: Info) -> Result<Comm> {
-    let shared = match kind.among(Family::Split, "an MPI_COMM_TYPE_ constant or MPI_UNDEFINED")? {
-        standard::COMM_TYPE_SHARED => true,
-        standard::UNDEFINED | standard::COMM_TYPE_HW_UNGUIDED => false,
-        _ => hint(info, "mpi_hw_resource_type")?.is_some_and(|resource| resource == "mpi_shared_memory"),
-    };
-    derive(comm, info, |mpi, id| Ok(mpi.split_shared(id, shared, key)?))
-}
-
 pub fn comm_create(comm: Comm, group: GroupHandle) -> Result<Comm> {
     derive(comm, Info::NULL, |mpi, id| Ok(mpi.create(id, &group.get()?)?))
 }
@@ -101,57 +98,6 @@ pub fn intercomm_create(local: Comm, leader: i32, bridge: Comm, remote_leader: i
     derive(local, Info::NULL, |mpi, id| {
         let bridge = if mpi.comm_rank(id)? == leader as u32 { bridge.id()? } else { id };
         Ok(mpi.intercomm_create(id, leader, (bridge, remote_leader), tag)?)
-    })
-}
-
-/// Makes a communicator with no parent. Every group is part of `MPI_COMM_WORLD`, so its members meet there, under a tag
-/// that stands for `label`.
-fn from_groups(
-    label: Text,
-    info: Info,
-    errhandler: Errhandler,
-    make: impl FnOnce(&mut Mpi, Tag) -> Result<Option<CommId>>,
-) -> Result<Comm> {
-    let handler = Handler::new::<Comm>(errhandler)?;
-    let made = label.read().and_then(|label| {
-        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(label);
-        derive(Comm::WORLD, info, |mpi, _| make(mpi, Tag::Is(hash as i32 & TAG_UB)))
-    });
-    let comm = made.map_err(|fault| fault.handled_by(handler.clone()))?;
-    if comm != Comm::NULL {
-        state_of(comm)?.set_handler(handler);
-    }
-    Ok(comm)
-}
-
-pub fn comm_create_from_group(group: GroupHandle, label: Text, info: Info, errhandler: Errhandler) -> Result<Comm> {
-    from_groups(label, info, errhandler, |mpi, tag| Ok(mpi.create_group(CommId::WORLD, &group.get()?, tag)?))
-}
-
-pub fn intercomm_create_from_groups(
-    local: GroupHandle,
-    leader: i32,
-    remote: GroupHandle,
-    remote_leader: i32,
-    label: Text,
-    info: Info,
-    errhandler: Errhandler,
-) -> Result<Comm> {
-    from_groups(label, info, errhandler, |mpi, tag| {
-        if remote == GroupHandle::EMPTY {
-            return Ok(None);
-        }
-        let local = local.get()?;
-        // The remote group counts only at the leader.
-        let mut bridge = (CommId::WORLD, 0);
-        if local.rank_of(mpi.me()) == Some(leader as u32) {
-            let rank = remote.get()?.translate(remote_leader, mpi.comm_group(CommId::WORLD)?)?;
-            bridge.1 = rank.expect("every process is in MPI_COMM_WORLD") as i32;
-        }
-        let Some(side) = mpi.create_group(CommId::WORLD, &local, tag)? else { return Ok(None) };
-        let joined = mpi.intercomm_create(side, leader, bridge, tag);
-        mpi.free_comm(side)?;
-        Ok(Some(joined?))
     })
 }
 
@@ -198,7 +144,8 @@ pub fn comm_size(comm: Comm) -> Result<u32> {
 }
 
 pub fn comm_group(comm: Comm) -> Result<GroupHandle> {
-    GroupHandle::new(enter()?.comm_group(comm.id()?)?.clone())
+    let (mpi, id) = (enter()?, comm.id()?);
+    GroupHandle::of_session(mpi.comm_group(id)?.clone(), mpi.comm_session(id)?)
 }
 
 pub fn comm_test_inter(comm: Comm) -> Result<bool> {
@@ -211,7 +158,8 @@ fn remote_group(comm: Comm) -> Result<Group> {
 }
 
 pub fn comm_remote_group(comm: Comm) -> Result<GroupHandle> {
-    GroupHandle::new(remote_group(comm)?)
+    let group = remote_group(comm)?;
+    GroupHandle::of_session(group, enter()?.comm_session(comm.id()?)?)
 }
 
 pub fn comm_remote_size(comm: Comm) -> Result<u32> {

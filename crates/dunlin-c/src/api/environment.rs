@@ -10,7 +10,7 @@ use crate::objects::codes;
 use crate::objects::comms::{register, state_of};
 use crate::objects::handlers::Handler;
 use crate::os;
-use dunlin_engine::{CommId, Stage, TAG_UB, ThreadLevel, job, stage};
+use dunlin_engine::{CommId, Stage, TAG_UB, ThreadLevel, job, world_stage};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
@@ -21,7 +21,7 @@ pub use os::{time as wtime, time_resolution as wtick};
 /// The exit code of a Rust program that panics.
 const PANIC_CODE: i32 = 101;
 
-const THREAD_LEVELS: [(i32, ThreadLevel); 4] = [
+pub(super) const THREAD_LEVELS: [(i32, ThreadLevel); 4] = [
     (standard::THREAD_SINGLE, ThreadLevel::Single),
     (standard::THREAD_FUNNELED, ThreadLevel::Funneled),
     (standard::THREAD_SERIALIZED, ThreadLevel::Serialized),
@@ -31,9 +31,21 @@ const THREAD_LEVELS: [(i32, ThreadLevel); 4] = [
 /// The thread that started MPI, and its place in [`THREAD_LEVELS`].
 static STARTED: OnceLock<(libc::pthread_t, usize)> = OnceLock::new();
 
-fn start(required: i32) -> Result<()> {
+pub(super) fn thread_level_name(level: ThreadLevel) -> String {
+    format!("MPI_THREAD_{level:?}").to_uppercase()
+}
+
+/// What comes before the engine first starts, whether for `MPI_Init` or for a session.
+pub(super) fn prepare_process() -> Result<()> {
+    if job().is_some() {
+        return Ok(());
+    }
     std::panic::set_hook(Box::new(|panic| fault::abort(PANIC_CODE, &format!("a fault in Dunlin: {panic}"))));
-    crate::alone::check()?;
+    crate::alone::check()
+}
+
+fn start(required: i32) -> Result<()> {
+    prepare_process()?;
     let level = THREAD_LEVELS.iter().position(|level| level.0 == required).expect("every level is listed");
     dunlin_engine::init(THREAD_LEVELS[level].1)?;
     note_start(level);
@@ -57,7 +69,8 @@ pub fn init_thread(_argc: Address, _argv: Address, required: Choice) -> Result<C
 }
 
 pub fn query_thread() -> Result<Constant> {
-    Ok(Constant(Family::Thread, THREAD_LEVELS[enter()?.thread_level() as usize].0))
+    let of_sessions = enter()?.thread_level() as usize;
+    Ok(Constant(Family::Thread, THREAD_LEVELS[STARTED.get().map_or(of_sessions, |started| started.1)].0))
 }
 
 pub fn is_thread_main() -> Result<bool> {
@@ -65,11 +78,11 @@ pub fn is_thread_main() -> Result<bool> {
 }
 
 pub fn initialized() -> Result<bool> {
-    Ok(stage() != Stage::Uninitialized)
+    Ok(world_stage() != Stage::Uninitialized)
 }
 
 pub fn finalized() -> Result<bool> {
-    Ok(stage() == Stage::Finalized)
+    Ok(world_stage() == Stage::Finalized)
 }
 
 /// Libraries clean up in these callbacks, while all of MPI still works.
@@ -121,7 +134,7 @@ pub(super) fn memory_kinds() -> (&'static str, String) {
 pub(super) fn description(with_job: bool) -> Pairs {
     let mut words = std::env::args_os().map(OsString::into_vec);
     let (kinds_key, kinds) = memory_kinds();
-    let level = STARTED.get().map(|started| format!("MPI_THREAD_{:?}", THREAD_LEVELS[started.1].1).to_uppercase());
+    let level = STARTED.get().map(|started| thread_level_name(THREAD_LEVELS[started.1].1));
     let pairs = [
         ("command", words.next()),
         ("argv", Some(words.collect::<Vec<_>>().join(&b' '))),

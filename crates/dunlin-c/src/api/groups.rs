@@ -5,18 +5,32 @@ use crate::args::{Array, Constant, GroupHandle, Handle, length};
 use crate::constants::standard;
 use crate::fault::Result;
 use crate::objects::table::Table;
+use dunlin_engine::SessionId;
 use dunlin_engine::group::{Group, Similarity};
 
-static GROUPS: Table<GroupHandle, Group> = Table::new();
+/// Each with the session that it derives from.
+static GROUPS: Table<GroupHandle, (Group, Option<SessionId>)> = Table::new();
 
 impl GroupHandle {
     pub(super) fn new(group: Group) -> Result<Self> {
-        if group.size() == 0 { Ok(Self::EMPTY) } else { GROUPS.insert(group) }
+        Self::of_session(group, None)
+    }
+
+    pub(super) fn of_session(group: Group, session: Option<SessionId>) -> Result<Self> {
+        if group.size() == 0 { Ok(Self::EMPTY) } else { GROUPS.insert((group, session)) }
+    }
+
+    fn derived(self, group: Group) -> Result<Self> {
+        Self::of_session(group, self.session())
+    }
+
+    pub(super) fn session(self) -> Option<SessionId> {
+        GROUPS.get(self).ok()?.1
     }
 
     pub(super) fn get(self) -> Result<Group> {
         super::check_running()?;
-        Ok(if self == Self::EMPTY { Group::empty() } else { Group::clone(&*GROUPS.get(self)?) })
+        Ok(if self == Self::EMPTY { Group::empty() } else { GROUPS.get(self)?.0.clone() })
     }
 }
 
@@ -59,35 +73,35 @@ pub fn group_compare(first: GroupHandle, second: GroupHandle) -> Result<Constant
 }
 
 pub fn group_union(first: GroupHandle, second: GroupHandle) -> Result<GroupHandle> {
-    GroupHandle::new(first.get()?.union(&second.get()?))
+    first.derived(first.get()?.union(&second.get()?))
 }
 
 pub fn group_intersection(first: GroupHandle, second: GroupHandle) -> Result<GroupHandle> {
-    GroupHandle::new(first.get()?.intersection(&second.get()?))
+    first.derived(first.get()?.intersection(&second.get()?))
 }
 
 pub fn group_difference(first: GroupHandle, second: GroupHandle) -> Result<GroupHandle> {
-    GroupHandle::new(first.get()?.difference(&second.get()?))
+    first.derived(first.get()?.difference(&second.get()?))
 }
 
 pub fn group_incl(group: GroupHandle, n: i32, ranks: Array<i32>) -> Result<GroupHandle> {
-    GroupHandle::new(group.get()?.incl(ranks.read(length("n", n)?)?)?)
+    group.derived(group.get()?.incl(ranks.read(length("n", n)?)?)?)
 }
 
 pub fn group_excl(group: GroupHandle, n: i32, ranks: Array<i32>) -> Result<GroupHandle> {
-    GroupHandle::new(group.get()?.excl(ranks.read(length("n", n)?)?)?)
+    group.derived(group.get()?.excl(ranks.read(length("n", n)?)?)?)
 }
 
 pub fn group_range_incl(group: GroupHandle, n: i32, ranges: Array<[i32; 3]>) -> Result<GroupHandle> {
-    GroupHandle::new(group.get()?.range_incl(ranges.read(length("n", n)?)?)?)
+    group.derived(group.get()?.range_incl(ranges.read(length("n", n)?)?)?)
 }
 
 pub fn group_range_excl(group: GroupHandle, n: i32, ranges: Array<[i32; 3]>) -> Result<GroupHandle> {
-    GroupHandle::new(group.get()?.range_excl(ranges.read(length("n", n)?)?)?)
+    group.derived(group.get()?.range_excl(ranges.read(length("n", n)?)?)?)
 }
 
 pub fn group_free(group: &mut GroupHandle) -> Result<()> {
-    group.get()?;
+    // A group may outlast its session.
     if *group != GroupHandle::EMPTY {
         GROUPS.release(*group)?;
     }

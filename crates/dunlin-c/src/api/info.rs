@@ -35,6 +35,20 @@ pub(super) fn hint(info: Info, key: &str) -> Result<Option<String>> {
     Ok(value.map(|value| String::from_utf8_lossy(value.trim_ascii()).into_owned()))
 }
 
+/// Gives the program an answer in an object that it passed, unless that is predefined.
+pub(super) fn set_hint(info: Info, key: &str, value: &str) {
+    if let Ok(object) = INFOS.get(info) {
+        put(&mut lock(&object), key.as_bytes(), value.as_bytes());
+    }
+}
+
+fn put(pairs: &mut Pairs, key: &[u8], value: &[u8]) {
+    match pairs.iter_mut().find(|pair| pair.0 == key) {
+        Some(pair) => pair.1 = value.into(),
+        None => pairs.push((key.into(), value.into())),
+    }
+}
+
 fn checked_key(key: &Text) -> Result<&[u8]> {
     let (key, limit) = (key.read()?, mpich::MAX_INFO_KEY as usize);
     match key.len() {
@@ -68,11 +82,7 @@ pub fn info_set(info: Info, key: Text, value: Text) -> Result<()> {
     if bytes > limit {
         return Err(fault!(InfoValue, "the value has {bytes} bytes, and the limit is {limit}"));
     }
-    let mut pairs = lock(&object);
-    match pairs.iter_mut().find(|pair| pair.0 == key) {
-        Some(pair) => pair.1 = value.into(),
-        None => pairs.push((key.into(), value.into())),
-    }
+    put(&mut lock(&object), key, value);
     Ok(())
 }
 

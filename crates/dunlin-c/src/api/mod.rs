@@ -18,6 +18,7 @@ mod files;
 mod fortran;
 mod generalized;
 mod groups;
+mod hardware;
 mod info;
 mod memory;
 mod operations;
@@ -35,7 +36,7 @@ mod windows;
 pub use {attributes::*, collectives::*, communicators::*, completion::*, converters::*, datatypes::*, decoding::*};
 pub use {environment::*, errors::*, generalized::*, groups::*, info::*, memory::*, operations::*, p2p::*};
 pub use {files::*, packing::*, partitioned::*, processes::*, sessions::*, statuses::*, tools::*};
-pub use {fortran::*, topologies::*, windows::*};
+pub use {fortran::*, hardware::*, topologies::*, windows::*};
 
 use crate::args::Info;
 use crate::fault::Result;

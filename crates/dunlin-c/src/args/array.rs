@@ -1,6 +1,6 @@
 //! Arrays and strings. Their lengths come from other arguments, so a body says how much it reads or writes.
 
-use super::{FromC, Handle, RawHandle};
+use super::{Address, FromC, Handle, RawHandle};
 use crate::abi::Dialect;
 use crate::constants::standard;
 use crate::fault::{Result, fault, null_pointer};
@@ -204,6 +204,21 @@ impl<H: Handle> HandleSlice<H> {
     }
 }
 
+/// For a `void *` whose type depends on other arguments.
+impl Address {
+    pub fn array<T>(self) -> Array<T> {
+        Array { start: self.start.cast(), name: self.name }
+    }
+
+    pub fn text(self) -> Text {
+        Text(self.array())
+    }
+
+    pub fn handles<H>(self) -> Handles<H> {
+        Handles { array: self.array(), abi: self.abi, kind: PhantomData }
+    }
+}
+
 /// A C string.
 #[derive(Clone, Copy)]
 pub struct Text(Array<u8>);
@@ -215,6 +230,10 @@ impl FromC<*mut u8> for Text {
 }
 
 impl Text {
+    pub fn is_null(&self) -> bool {
+        self.0.start.is_null()
+    }
+
     pub fn read(&self) -> Result<&[u8]> {
         // SAFETY: the C caller promises a string that ends in a zero.
         Ok(unsafe { CStr::from_ptr(self.0.start(1)?.cast()) }.to_bytes())

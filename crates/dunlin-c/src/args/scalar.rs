@@ -104,7 +104,7 @@ pub fn is_special(start: *mut u8) -> bool {
 #[derive(Clone, Copy)]
 pub struct Address {
     pub start: *mut u8,
-    abi: &'static Dialect,
+    pub(super) abi: &'static Dialect,
     pub name: &'static str,
 }
 

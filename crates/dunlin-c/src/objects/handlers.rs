@@ -22,6 +22,8 @@ pub enum Owner {
     Win(Win),
     File(File),
     Session(Session),
+    /// One that is still to be made, and is to have this handler.
+    Errhandler(Errhandler),
 }
 
 macro_rules! owners {
@@ -47,7 +49,7 @@ macro_rules! owners {
         }
     };
 }
-owners!(Comm Win File Session);
+owners!(Comm Win File Session Errhandler);
 
 impl From<CommId> for Owner {
     fn from(id: CommId) -> Self {
@@ -91,6 +93,12 @@ impl Owner {
         };
         match (self, started_on.unwrap_or(self)) {
             (Self::Comm(named), Self::Comm(comm)) => of_comm(named, started_on.and(Some(comm))),
+            (Self::Errhandler(given), _) if let Ok(handler) = Handler::new::<Comm>(given) => {
+                (Comm::NULL.into(), handler)
+            }
+            (Self::Errhandler(given), _) if let Ok(handler) = Handler::new::<Session>(given) => {
+                (Session::NULL.into(), handler)
+            }
             (_, Self::Comm(comm)) => of_comm(comm, None),
             (_, owner) => match (owner, owner.handler()) {
                 (_, Ok(handler)) => (owner, handler),

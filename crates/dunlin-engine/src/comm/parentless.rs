@@ -55,7 +55,12 @@ impl Engine {
 
 impl Mpi {
     /// `MPI_Comm_create_from_group`. A process outside the group gets nothing.
-    pub fn comm_from_group(&mut self, group: &Group, session: Option<SessionId>, label: &[u8]) -> Result<Option<CommId>> {
+    pub fn comm_from_group(
+        &mut self,
+        group: &Group,
+        session: Option<SessionId>,
+        label: &[u8],
+    ) -> Result<Option<CommId>> {
         if !group.contains(self.me()) {
             return Ok(None);
         }
@@ -64,18 +69,18 @@ impl Mpi {
         Ok(Some(id))
     }
 
-    /// `MPI_Intercomm_create_from_groups`. Each group comes with its leader's rank, and only the local leader needs
+    /// `MPI_Intercomm_create_from_groups`. Each group comes with its leader's rank, and only the local leader gives
     /// the `remote` one.
     pub fn intercomm_from_groups(
         &mut self,
         (local, leader): (&Group, i32),
-        remote: impl FnOnce() -> Result<(Group, i32)>,
+        remote: Option<(Group, i32)>,
         session: Option<SessionId>,
         label: &[u8],
     ) -> Result<Option<CommId>> {
         let mut leaders = None;
-        if leader_of(local, "local leader", leader)? == self.me() {
-            let (remote, remote_leader) = remote()?;
+        leader_of(local, "local leader", leader)?;
+        if let Some((remote, remote_leader)) = remote {
             let other = leader_of(&remote, "remote leader", remote_leader)?;
             if local.contains(other) {
                 return Err(error!(Group, "the remote leader is in the local group too"));

@@ -138,7 +138,13 @@ impl Partitioned {
 /// Setting up and freeing.
 impl Engine {
     /// `buffer` is all the partitions.
-    pub fn psend_init(&mut self, comm: CommId, buffer: Buffer, partitions: usize, to: (Party, Tag)) -> Result<RequestId> {
+    pub fn psend_init(
+        &mut self,
+        comm: CommId,
+        buffer: Buffer,
+        partitions: usize,
+        to: (Party, Tag),
+    ) -> Result<RequestId> {
         let route = self.route(comm, to.0, to.1)?;
         self.check_request_room()?;
         self.partitioned.names_given = (self.partitioned.names_given + 1) % NAMED;
@@ -152,10 +158,18 @@ impl Engine {
     }
 
     /// `buffer` is all the partitions.
-    pub fn precv_init(&mut self, id: CommId, buffer: Buffer, partitions: usize, from: (Party, Tag)) -> Result<RequestId> {
+    pub fn precv_init(
+        &mut self,
+        id: CommId,
+        buffer: Buffer,
+        partitions: usize,
+        from: (Party, Tag),
+    ) -> Result<RequestId> {
         let pattern = self.wanted(id, from.0, from.1)?.map(|Wanted { pattern, .. }| pattern);
         match pattern {
-            Some(Key { source: ANY, .. }) => return Err(error!(Rank, "a partitioned receive cannot use MPI_ANY_SOURCE")),
+            Some(Key { source: ANY, .. }) => {
+                return Err(error!(Rank, "a partitioned receive cannot use MPI_ANY_SOURCE"));
+            }
             Some(Key { tag: ANY, .. }) => return Err(error!(Tag, "a partitioned receive cannot use MPI_ANY_TAG")),
             _ => self.check_request_room()?,
         }
@@ -341,7 +355,8 @@ impl Engine {
         // The last message's receive takes the place of the request's own part.
         whole.pending += u32::from(claimed < sent);
         if sent > room {
-            let cause = || error!(Truncate, "the partitions that are sent have {sent} bytes, but the buffer holds {room}");
+            let cause =
+                || error!(Truncate, "the partitions that are sent have {sent} bytes, but the buffer holds {room}");
             whole.error.get_or_insert_with(cause);
         }
         Some(id)

@@ -307,10 +307,13 @@ impl Engine {
 
     #[inline(always)]
     fn keep(&mut self, key: Key, arrival: Arrival) {
-        let Some(comm) = self.comms.get_mut(comm_of(key.channel).0) else { return self.on_partition_arrival(key, arrival) };
+        let Some(comm) = self.comms.get_mut(comm_of(key.channel).0) else {
+            return self.on_partition_arrival(key, arrival);
+        };
         let (class, held) = (Class::of(key.channel), arrival.body.held().len());
         if class == Class::Program {
-            self.observations.record(EventKind::Unexpected, || [key.source.into(), key.tag.into(), arrival.len() as i64]);
+            self.observations
+                .record(EventKind::Unexpected, || [key.source.into(), key.tag.into(), arrival.len() as i64]);
         }
         self.unexpected.push(&mut comm.lists[class as usize].unexpected, key, arrival);
         self.hold(class, held);

@@ -5,7 +5,7 @@ use crate::buffer::region::{Region, plain};
 use crate::error::Inner;
 use crate::landing::{Kind, Role, conclude};
 use crate::{Comm, Destination, Message, Source, Status};
-use dunlin_engine::{Holder, self as engine, Mpi, RequestId};
+use dunlin_engine::{self as engine, Holder, Mpi, RequestId};
 use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -33,8 +33,10 @@ impl Mode {
             Self::Buffered => {
                 // Access to the engine orders the flag. If C code has attached a buffer, that one serves.
                 if !ATTACHED.load(Ordering::Relaxed) {
-                    ATTACHED
-                        .store(mpi.attach_buffer(Holder::Process, std::ptr::null_mut(), usize::MAX).is_ok(), Ordering::Relaxed);
+                    ATTACHED.store(
+                        mpi.attach_buffer(Holder::Process, std::ptr::null_mut(), usize::MAX).is_ok(),
+                        Ordering::Relaxed,
+                    );
                 }
                 engine::Mode::Buffered
             }
