@@ -13,6 +13,7 @@ use crate::progress::{Home, Rivals};
 use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
 use crate::request::{Request, Requests};
 use crate::tools::Observations;
+use crate::trace::Tracer;
 use crate::{CommId, Result, progress};
 use dunlin_job::{Job, Settings};
 use dunlin_transport::{Peer, Transport};
@@ -46,6 +47,7 @@ pub struct Engine {
     pub(crate) attached: AttachedBuffers,
     pub(crate) partitioned: Partitioned,
     pub(crate) observations: Observations,
+    pub(crate) tracer: Option<Box<Tracer>>,
     pub(crate) waiters: Waiters,
     pub(crate) home: Home,
     pub(crate) rivals: Rivals,
@@ -87,6 +89,7 @@ impl Engine {
             attached: AttachedBuffers::default(),
             partitioned: Partitioned::new(),
             observations: Observations::default(),
+            tracer: Tracer::if_profiled(job)?,
             waiters: Waiters::default(),
             home: Home::new(job.local_ranks().partition_point(|&rank| rank < me.0), job.local_ranks().len()),
             rivals: Rivals::default(),

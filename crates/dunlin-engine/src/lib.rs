@@ -24,6 +24,7 @@ mod slab;
 mod span;
 pub mod tools;
 pub mod topology;
+mod trace;
 
 pub use access::{Mpi, SessionId, Stage, ThreadLevel, close_session, enter, finalize, init, inspect, job};
 pub use access::{open_session, stage, try_enter, world_stage};

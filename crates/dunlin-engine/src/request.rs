@@ -167,6 +167,7 @@ impl Engine {
     /// Removes the request, and returns its error.
     #[inline(always)]
     pub(crate) fn discard(&mut self, id: RequestId) -> Option<Error> {
+        self.trace_end(id);
         let request = self.requests.vacate(id.0);
         let (comm, error) = (request.comm, request.error.take());
         if request.span.has_shape() || matches!(request.work, Work::Collective(Some(_)) | Work::Persistent(..)) {

@@ -96,6 +96,7 @@ impl Job {
             ranks_per_core: 1,
             local_ranks_per_core: 1,
             caches: Vec::new(),
+            profiled: false,
         };
         Ok(Job::new(0, description, os::shared_memory()?, Launcher::None { address: OnceLock::new() }))
     }
@@ -169,6 +170,15 @@ impl Job {
     /// The memory that the local ranks share: a file that starts empty, for the transport to size and map.
     pub fn memory(&self) -> BorrowedFd<'_> {
         self.memory.as_fd()
+    }
+
+    /// The file in which this rank is to record its profile, if the launcher wants one.
+    pub fn recording(&self) -> io::Result<Option<OwnedFd>> {
+        let (Launcher::Own { reports, .. }, true) = (&self.launcher, self.description.profiled) else {
+            return Ok(None);
+        };
+        let (_, mut files) = ask_with_files::<bool>(reports, Question::Recording)?;
+        files.pop().map(Some).ok_or_else(|| io::Error::other("this process has no free file descriptor"))
     }
 
     /// An ancestor of the local ranks, if there is one that this process can see.
@@ -257,12 +267,16 @@ impl Job {
     }
 }
 
-/// Each question has a link of its own for the answer, so one that waits holds up no other.
 fn ask<T: serde::de::DeserializeOwned>(reports: &Link, question: Question) -> io::Result<T> {
+    ask_with_files(reports, question).map(|(answer, _)| answer)
+}
+
+/// Each question has a link of its own for the answer, so one that waits holds up no other.
+fn ask_with_files<T: serde::de::DeserializeOwned>(reports: &Link, question: Question) -> io::Result<(T, Vec<OwnedFd>)> {
     let (ours, theirs) = Link::pair()?;
     reports.send(&Report::Ask(question), &[theirs.as_fd()])?;
     drop(theirs);
-    ours.receive()?.map(|(answer, _)| answer).ok_or_else(|| io::Error::other("it gave no answer"))
+    ours.receive()?.ok_or_else(|| io::Error::other("it gave no answer"))
 }
 
 fn variable(name: &str) -> Option<String> {

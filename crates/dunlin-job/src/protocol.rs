@@ -42,6 +42,7 @@ pub struct Description {
     pub local_ranks_per_core: u32,
     /// By rank; empty if the ranks are unbound or on several nodes.
     pub caches: Vec<u32>,
+    pub profiled: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -65,6 +66,8 @@ pub enum Question {
     Address { rank: u32 },
     /// The answer is the node's name.
     Host { node: u32 },
+    /// The answer carries the file in which the rank is to record its profile.
+    Recording,
 }
 
 /// The exit code for a failure with `code`: its low byte, or 1 where that would read as success.

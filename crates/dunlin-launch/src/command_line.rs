@@ -37,6 +37,7 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Request> {
             _ => None,
         },
         grace: Duration::from_secs(2),
+        profile: None,
     };
     let mut wishes = Wishes::default();
     loop {
@@ -119,6 +120,7 @@ impl<'a> Flag<'a> {
             "bind-to" => plan.binding = binding(&name, &self.value()?)?,
             "timeout" => plan.timeout = timeout(&name, &self.value()?)?,
             "grace" => plan.grace = timeout(&name, &self.value()?)?.unwrap_or_default(),
+            "profile" => plan.profile = Some(self.value()?),
             "oversubscribe" | "allow-run-as-root" | "genvall" | "envall" => {}
             "h" | "help" => return Ok(Some(Request::Help)),
             "V" | "version" => return Ok(Some(Request::Version)),

@@ -11,6 +11,7 @@ mod hosts;
 mod os;
 mod output;
 mod plan;
+mod profile;
 mod roster;
 mod start;
 mod supervisor;
@@ -26,6 +27,7 @@ use anyhow::Context;
 pub use command_line::{Request, USAGE, parse};
 pub use hosts::Host;
 pub use plan::{App, Plan};
+pub use profile::offer_reports;
 pub use start::offer_libraries;
 pub use tree::agent::FLAG as AGENT_FLAG;
 

@@ -25,6 +25,8 @@ pub struct Plan {
     pub(crate) timeout: Option<Duration>,
     /// How long ranks may run after a signal that asks them to stop.
     pub(crate) grace: Duration,
+    /// Where the report of a profile goes.
+    pub profile: Option<OsString>,
 }
 
 impl Plan {

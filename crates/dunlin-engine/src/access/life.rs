@@ -111,6 +111,7 @@ fn add_user(mpi: &mut Mpi, threads: ThreadLevel) -> Result<()> {
         return Err(error!(Other, "the process is exiting, and has left its job"));
     } else if !is_running() {
         mpi.job.resume();
+        dunlin_trace::record::resume();
         mpi.transport.come_back();
     }
     mpi.life.threads = mpi.life.threads.max(threads);
@@ -120,6 +121,7 @@ fn add_user(mpi: &mut Mpi, threads: ThreadLevel) -> Result<()> {
 
 fn remove_user(mpi: &mut Mpi) {
     if USERS.fetch_sub(1, Release) == 1 {
+        dunlin_trace::record::finish();
         mpi.job.finalize();
         if EXITING_PROCESS.swap(std::process::id(), Relaxed) == 0 {
             os::at_exit(leave_job);
@@ -217,7 +219,8 @@ impl Mpi {
             matches!(request.owner, Owner::Nobody | Owner::AttachedBuffer)
                 && matches!(request.work, Work::Send(_) | Work::Matched)
         };
-        let mut left: Vec<_> = self.requests.iter().filter(|entry| is_abandoned(entry.1)).map(|entry| entry.0).collect();
+        let mut left: Vec<_> =
+            self.requests.iter().filter(|entry| is_abandoned(entry.1)).map(|entry| entry.0).collect();
         self.block_on(true, |engine| {
             while left.pop_if(|id| !engine.requests.get(*id).is_some_and(is_abandoned)).is_some() {}
             left.is_empty() && engine.backlog.is_empty()

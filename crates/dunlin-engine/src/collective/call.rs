@@ -93,6 +93,11 @@ impl Data {
     }
 
     #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.varied.as_ref().and_then(|varied| varied.pieces.last()).map_or(self.whole.len(), |last| last.0)
+    }
+
+    #[inline(always)]
     fn sizes(&self) -> &[usize] {
         self.varied.as_ref().map_or(&[], |varied| &varied.sizes)
     }

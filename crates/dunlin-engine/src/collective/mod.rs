@@ -45,6 +45,12 @@ impl Venue {
     pub fn tagged(comm: CommId, roster: Rc<Roster>, tag: i32) -> Self {
         Self { comm, roster, tag: -1 - tag % TAG_UB }
     }
+
+    /// Is the same for the collectives that all ranks start in one order.
+    #[inline(always)]
+    pub fn series(&self) -> i32 {
+        if (self.tag as u32) < PERSISTENT_TAGS { 0 } else { self.tag }
+    }
 }
 
 pub(crate) struct Collectives {
@@ -148,6 +154,7 @@ impl Engine {
     fn launch(&mut self, mut run: Run) -> RequestId {
         let stall = self.advance(&mut run, Patience::Defer);
         let id = self.tracker(&mut run);
+        self.trace_nonblocking(id);
         self.set_aside(id, Box::new(run), stall);
         id
     }

@@ -123,7 +123,10 @@ impl Engine {
             self.prepare(call, signature)?;
         }
         let Prepared { schedule, lengths: [send_len, receive_len], .. } = self.collectives.recent.0[slot].as_ref()?;
-        are_usable((call.send.0.addr(), *send_len), (call.receive.0.addr(), *receive_len)).then(|| schedule.clone())
+        are_usable((call.send.0.addr(), *send_len), (call.receive.0.addr(), *receive_len)).then_some(())?;
+        let schedule = schedule.clone();
+        self.trace_collective_size(*send_len.max(receive_len));
+        Some(schedule)
     }
 
     /// # Safety
@@ -165,9 +168,11 @@ impl Mpi {
         let (rank, ranks) = (roster.team.rank as usize, roster.team.size as usize);
         let fits =
             roster.remote.is_none() && [send.1.len(), receive.1.len()] == [ranks; 2] && send.1[rank] == receive.1[rank];
-        if !(fits && are_usable((send.0.addr(), send.1.iter().sum()), (receive.0.addr(), receive.1.iter().sum()))) {
+        let [send_len, receive_len] = [send.1, receive.1].map(|sizes| sizes.iter().sum());
+        if !(fits && are_usable((send.0.addr(), send_len), (receive.0.addr(), receive_len))) {
             return None;
         }
+        self.trace_collective_size(send_len.max(receive_len));
         let collective = Collective::Alltoallv;
         let call = Call { collective, root: Root::None, in_place: false, send_bytes: 0, receive_bytes: 0, unit: 1 };
         let schedule = self.collectives.cache.find(&roster, call, Blocks { send: send.1, receive: receive.1 }, false);

@@ -5,6 +5,7 @@ use crate::group::Group;
 use dunlin_coll::{Member, Neighbors, Team};
 use dunlin_transport::Peer;
 use foldhash::fast::FixedState;
+use std::cell::OnceCell;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -50,6 +51,8 @@ pub struct Roster {
     pub team_hash: u64,
     pub local: Addresses,
     pub remote: Option<Addresses>,
+    /// What a profile knows it by.
+    pub identity: OnceCell<u64>,
 }
 
 impl Roster {
@@ -89,7 +92,13 @@ impl Engine {
             ranks_per_core: self.job.ranks_per_core(),
             neighbors,
         };
-        Rc::new(Roster { team_hash: FixedState::default().hash_one(&team), team, local, remote })
+        Rc::new(Roster {
+            team_hash: FixedState::default().hash_one(&team),
+            team,
+            local,
+            remote,
+            identity: OnceCell::new(),
+        })
     }
 
     /// Both groups of an intercommunicator as one; any other roster as it is.

@@ -27,7 +27,9 @@ impl Mpi {
         }
         found.map(|node| {
             let (key, arrival) = self.unexpected.get(node);
-            (node, Status::of_message(key, arrival.len()))
+            let status = Status::of_message(key, arrival.len());
+            self.trace_probe(key);
+            (node, status)
         })
     }
 
@@ -42,6 +44,7 @@ impl Mpi {
             && let Some((key, size)) = self.peek_message(peer, wanted.pattern)
         {
             self.probed = Some(peer);
+            self.trace_probe(key);
             return Ok(Some(Status::of_message(key, size)));
         }
         // Another thread may free the communicator meanwhile.

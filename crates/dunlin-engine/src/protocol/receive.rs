@@ -76,6 +76,7 @@ impl Engine {
         unsafe { sink.write(0, frame.payload, frame.len) };
         self.transport.release(peer, frame);
         self.probed.take_if(|probed| *probed == peer);
+        self.trace_received(key, frame.len);
         Some((key, frame.len))
     }
 
@@ -106,6 +107,7 @@ impl Engine {
         unsafe { sink.write(0, bytes.as_ptr(), len) };
         let (key, arrival) = self.remove_unexpected(pattern.channel, node);
         self.acknowledge(arrival.peer, arrival.token);
+        self.trace_received(key, len);
         Some((key, len))
     }
 
@@ -243,6 +245,7 @@ impl Engine {
         self.events += 1;
         // SAFETY: the span is writable while the request is pending, and has room.
         unsafe { request.span.write(0, bytes.as_ptr(), len) };
+        self.trace_match(id);
         true
     }
 
@@ -334,8 +337,9 @@ impl Engine {
     /// Records that a receive has met a message of `size` bytes.
     #[inline(always)]
     fn pair(&mut self, id: RequestId, key: Key, label: Label, size: usize) {
+        self.requests[id].set_matched(key);
+        self.trace_match(id);
         let request = &mut self.requests[id];
-        request.set_matched(key);
         if size > request.total {
             request.error = Some(truncation(key, size, request.total));
         } else {

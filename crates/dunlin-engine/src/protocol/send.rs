@@ -70,7 +70,11 @@ impl Engine {
     #[inline(always)]
     pub(crate) unsafe fn send_now(&mut self, route: Route, span: &impl Source, unit: u8) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.send_eager(route, span, unit, 0) }
+        let sent = unsafe { self.send_eager(route, span, unit, 0) };
+        if sent {
+            self.trace_sent(route, span.len());
+        }
+        sent
     }
 
     #[inline(always)]
@@ -218,6 +222,7 @@ impl Engine {
                 self.send_control(peer, Envelope::new(key, Kind::OFFER, self.label, 0, id.0), [len as u64, address]);
             }
         }
+        self.trace_sent(route, len);
         let request = &mut self.requests[id];
         (request.key, request.total, request.span, request.work) = (key, len, span, Work::Send(sending));
         id

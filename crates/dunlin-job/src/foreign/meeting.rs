@@ -97,7 +97,19 @@ pub fn meet(store: &dyn Store) -> io::Result<(Description, OwnedFd)> {
         false => fetch_memory(node.listener)?,
     };
     let local_ranks_per_core = node.ranks_per_core;
-    Ok((Description { id, secret, layout, appnum, ranks_per_core, local_ranks_per_core, caches: Vec::new() }, memory))
+    Ok((
+        Description {
+            id,
+            secret,
+            layout,
+            appnum,
+            ranks_per_core,
+            local_ranks_per_core,
+            caches: Vec::new(),
+            profiled: false,
+        },
+        memory,
+    ))
 }
 
 /// Numbers the nodes in the order of their first ranks.

@@ -1,6 +1,7 @@
 //! A supervisor's life, from reading its orders to the last of the output.
 
 use std::fs::File;
+use std::io::Write;
 use std::os::fd::AsFd;
 use std::path::Path;
 
@@ -65,6 +66,7 @@ impl Supervisor<'_> {
             Ok(()) => {}
             Err(failure) => self.fail(failure),
         }
+        self.profiling.iter_mut().for_each(|profiling| profiling.recordings.close_all());
         family::kill(self.running.drain().map(|(pid, _)| pid));
         family::kill_descendants(&self.logins());
         self.release();
@@ -72,8 +74,10 @@ impl Supervisor<'_> {
         if let Some(fault) = self.fault.clone().filter(|_| self.interrupted) {
             self.tell_parent(Message::Fault(self.signed(fault)));
         }
+        self.read_recordings(post);
         self.end_branches().context("cannot end the job").unwrap_or_else(|error| self.fail(error.into()));
         family::kill_descendants(&self.logins());
+        let summary = self.deliver_profile();
         self.tell_parent(Message::Ended);
 
         self.signals.give_back(self.interrupted);
@@ -84,6 +88,7 @@ impl Supervisor<'_> {
         };
         // A host may yet have been lost with output on the way.
         self.log_out();
+        let _ = std::io::stderr().write_all(summary.unwrap_or_default().as_bytes());
         failure.or(self.fault.take())
     }
 
@@ -94,7 +99,8 @@ impl Supervisor<'_> {
         let programs = self.prepare(&ranks)?;
         // Two streams and a link for each rank; on a network one more for a question, and some for each login.
         let network = travel.as_ref().map_or(0, |travel| ranks.len() + 8 * travel.fanout.min(post.below.len()));
-        let limit = os::make_room_for_descriptors(3 * ranks.len() + network)
+        let recordings = if plan.profile.is_some() { ranks.len() } else { 0 };
+        let limit = os::make_room_for_descriptors(3 * ranks.len() + network + recordings)
             .with_context(|| format!("cannot start {} ranks", ranks.len()))?;
         let threads = programs.iter().flatten().map(|program| program.threads).max().unwrap_or(1);
         self.placement = binding::place(plan.binding, ranks.len(), threads).context("cannot read the processors")?;

@@ -110,6 +110,7 @@ impl Supervisor<'_> {
             appnum: self.appnums[rank] as u32,
             ranks_per_core: self.ranks_per_core,
             caches: shares.map(|share| share.cache).collect(),
+            profiled: self.profiling.is_some(),
         };
         let (reports, theirs) = Link::pair()?;
         let round = &mut self.rounds[number];
@@ -143,6 +144,7 @@ impl Supervisor<'_> {
                     let Some(link) = descriptors.pop().map(Link::from) else { continue };
                     match question {
                         Question::Address { rank: wanted } => self.look_up(self.key(rank, wanted), Asker::Rank(link)),
+                        Question::Recording => self.hand_out_recording(rank, &link),
                         Question::Host { node } => {
                             self.charter.plan.hosts.get(node as usize).map(|host| link.send(&host.name, &[]));
                         }
@@ -162,6 +164,7 @@ impl Supervisor<'_> {
                         self.vanished.get_or_insert((rank, Instant::now() + LAST_WORDS));
                     }
                     self.members[rank] = None;
+                    self.profiling.iter_mut().for_each(|profiling| profiling.recordings.close(rank));
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 mod life;
 mod members;
+mod profile;
 mod tree;
 
 use std::collections::HashMap;
@@ -24,6 +25,7 @@ use crate::tree::trunk::{Inbox, Trunk};
 use crate::tree::{Charter, Message};
 pub use life::{run, run_as_agent};
 use members::{Member, Round};
+use profile::Profiling;
 use tree::Asker;
 
 /// How long the other ranks run on after a fault. Often all fail at once and only one says why.
@@ -70,6 +72,7 @@ struct Supervisor<'a> {
     members: Vec<Option<Member>>,
     rounds: Vec<Round>,
     roster: Roster,
+    profiling: Option<Profiling>,
     has_children: bool,
     interrupted: bool,
     /// The first reason to end the job.
@@ -118,6 +121,7 @@ impl<'a> Supervisor<'a> {
             members: (0..plan.size()).map(|_| None).collect(),
             rounds: Vec::new(),
             roster: Roster::new(plan.size()),
+            profiling: plan.profile.as_ref().map(|_| Profiling::new(plan.size())),
             has_children: true,
             interrupted: false,
             fault: None,

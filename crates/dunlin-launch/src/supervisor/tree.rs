@@ -40,6 +40,7 @@ impl Supervisor<'_> {
         while self.end.is_none() && !self.branches_are(Stage::Ready) {
             self.turn(None)?;
         }
+        self.compare_clocks_before_job()?;
         match self.parent {
             _ if self.end.is_some() => {}
             Some(parent) => parent.send(Message::Ready { ranks_per_core: self.ranks_per_core }),
@@ -104,6 +105,7 @@ impl Supervisor<'_> {
             Message::Signal(number) => self.take_signal(signals::without_terminal(number), false),
             Message::End => self.end_by(Instant::now() + LAST_WORDS),
             Message::Card(key, card) => self.learn(key, &card),
+            Message::Time(time) => self.profiling.iter_mut().for_each(|profiling| profiling.hear_time(time)),
             _ => {}
         }
     }
@@ -120,6 +122,8 @@ impl Supervisor<'_> {
             Message::Rounds(rounds) => self.roster.hear(rounds).unwrap_or_else(|failure| self.fail(failure)),
             Message::Card(key, card) => self.publish(key, card),
             Message::Want(key) => self.look_up(key, Asker::Branch(index)),
+            Message::WhatTime => self.profiling.iter().for_each(|it| self.branches[index].send(it.answer())),
+            Message::Account(account) => _ = self.profiling.as_mut().map(|it| it.accounts.push(*account)),
             _ => {}
         }
     }

@@ -13,6 +13,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use dunlin_trace::account::Account;
 use serde::{Deserialize, Serialize};
 
 use crate::Failure;
@@ -86,6 +87,12 @@ pub enum Message {
     Card(Key, Vec<u8>),
     /// Up.
     Want(Key),
+    /// Up, under a profile.
+    WhatTime,
+    /// Down, in answer to that.
+    Time(u64),
+    /// Up, for each rank of a profile, with times on the receiver's clock.
+    Account(Box<Account>),
 }
 
 #[cfg(test)]

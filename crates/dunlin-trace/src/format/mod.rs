@@ -136,6 +136,25 @@ pub struct Lane {
     pub text: [u8; TEXT_BYTES],
 }
 
+impl Lane {
+    /// Doubles the width of the first `count` bins until they reach `to`, and shares the time since `from` among them.
+    /// Both count from the origin.
+    #[inline(never)]
+    pub fn spread(&mut self, count: usize, kind: usize, from: u64, to: u64) {
+        let Lane { bins, shift, .. } = self;
+        while (to >> *shift) as usize >= count {
+            for index in 0..count / 2 {
+                bins[index] = std::array::from_fn(|kind| bins[2 * index][kind] + bins[2 * index + 1][kind]);
+            }
+            bins[count / 2..count].fill([0; KINDS]);
+            *shift += 1;
+        }
+        for bin in from >> *shift..=to >> *shift {
+            bins[bin as usize][kind] += to.min((bin + 1) << *shift) - from.max(bin << *shift);
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Tally {
@@ -175,6 +194,19 @@ pub struct Site {
     pub kind: u64,
 }
 
+impl Site {
+    pub fn merge(&mut self, other: &Site) {
+        self.calls.merge(other.calls);
+        self.tiny.merge(other.tiny);
+        self.late.merge(other.late);
+        self.meetings.merge(other.meetings);
+        self.longest = self.longest.max(other.longest);
+        self.before = self.before.wrapping_add(other.before);
+        self.bytes = self.bytes.wrapping_add(other.bytes);
+        self.kind = other.kind;
+    }
+}
+
 /// This rank's dealings with another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
@@ -202,6 +234,10 @@ pub struct Span {
 
 impl Span {
     pub const NOBODY: u32 = u32::MAX;
+
+    pub fn end(&self) -> u64 {
+        self.start.saturating_add(self.length)
+    }
 }
 
 impl Ranked for Span {

@@ -5,6 +5,7 @@ mod python;
 mod recorder;
 mod sites;
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering::Relaxed;
@@ -35,7 +36,7 @@ pub struct Gathering {
 }
 
 struct Recording {
-    file: OwnedFd,
+    file: File,
     header: &'static Header,
     /// Those of threads that have ended.
     spare: Mutex<Vec<&'static mut Recorder>>,
@@ -43,14 +44,23 @@ struct Recording {
 
 static RECORDING: OnceLock<Recording> = OnceLock::new();
 
-/// Starts recording into a file that the launcher has prepared.
-pub fn start(file: OwnedFd) -> io::Result<()> {
+/// Starts recording into a file that the launcher has prepared, and returns its clock.
+pub fn start(file: OwnedFd) -> io::Result<Clock> {
     // SAFETY: the launcher wrote a header there, and the mapping stays.
     let header: &Header = unsafe { &*Mapping::new(file.as_fd(), 0, ALIGNMENT)?.leak().cast() };
-    header.started.store(Clock::agreed(&header.terms).now(), Relaxed);
-    RECORDING.get_or_init(|| Recording { file, header, spare: Mutex::default() });
+    // A script may run several programs as one rank. They add to one recording.
+    let _ = header.started.compare_exchange(0, Clock::agreed(&header.terms).now(), Relaxed, Relaxed);
+    RECORDING.get_or_init(|| Recording { file: file.into(), header, spare: Mutex::default() });
+    resume();
     hook::turn_on();
-    Ok(())
+    Ok(Clock::agreed(&header.terms))
+}
+
+/// Says that the rank is in the job again.
+pub fn resume() {
+    if let Some(Recording { header, .. }) = RECORDING.get() {
+        header.finished.store(0, Relaxed);
+    }
 }
 
 /// Says that the rank has left the job. Calls that start later are not recorded.
@@ -126,6 +136,7 @@ impl Recording {
 
     fn new_lane(&self) -> Option<&'static mut Recorder> {
         let (terms, number) = (self.header.terms, Some(self.header.lanes.load(Relaxed)).filter(|&n| n < MOST_LANES)?);
+        self.file.set_len(terms.lane_offset(number + 1)).ok()?;
         let mapping = Mapping::new(self.file.as_fd(), terms.lane_offset(number), terms.lane_bytes()).ok()?;
         self.header.lanes.store(number + 1, Relaxed);
         // SAFETY: the mapping stays, and no other thread has this lane.

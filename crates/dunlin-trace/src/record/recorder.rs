@@ -3,7 +3,7 @@
 use super::sites::Sites;
 use super::{Envelope, Gathering};
 use crate::Clock;
-use crate::format::{KINDS, Kind, Lane, Link, Meeting, Message, Span, TINY, Terms};
+use crate::format::{Kind, Lane, Link, Meeting, Message, Span, TINY, Terms};
 
 /// A wait up to this long is the link's latency rather than the sender's lateness: on a node, and between nodes.
 const LATENCY_MICROSECONDS: [u64; 2] = [2, 50];
@@ -90,25 +90,7 @@ impl Recorder {
         if bin < self.terms.capacities.bins && (from >> self.lane.shift) as usize == bin {
             self.lane.bins[bin][usize::from(kind)] += to - from;
         } else {
-            self.spread(kind.into(), from, to);
-        }
-    }
-
-    /// Doubles the bins' width until they reach `to`, and shares the time among them.
-    #[inline(never)]
-    fn spread(&mut self, kind: usize, from: u64, to: u64) {
-        let Lane { bins, shift, .. } = self.lane;
-        let bins = &mut bins[..self.terms.capacities.bins];
-        while (to >> *shift) as usize >= bins.len() {
-            for index in 0..bins.len() / 2 {
-                bins[index] = std::array::from_fn(|kind| bins[2 * index][kind] + bins[2 * index + 1][kind]);
-            }
-            let half = bins.len() / 2;
-            bins[half..].fill([0; KINDS]);
-            *shift += 1;
-        }
-        for bin in from >> *shift..=to >> *shift {
-            bins[bin as usize][kind] += to.min((bin + 1) << *shift) - from.max(bin << *shift);
+            self.lane.spread(self.terms.capacities.bins, kind.into(), from, to);
         }
     }
 
@@ -117,9 +99,10 @@ impl Recorder {
         &mut self.links[self.terms.ranks.min(peer as usize)]
     }
 
+    /// What the open call is by its name.
     #[inline(always)]
-    pub fn now(&self) -> u64 {
-        self.clock.now()
+    pub fn is(&self, kind: Kind) -> bool {
+        self.lane.open.kind == kind as u16
     }
 
     /// The open call has moved `bytes` as one operation of `kind`.
@@ -154,7 +137,7 @@ impl Recorder {
             Message { id, time: arrived.unwrap_or(AT_END).max(self.lane.open.start), bytes, tag, received: 1 };
         let ready = match arrived {
             Some(_) => Some(message),
-            None => self.receipt.replace(message).map(|earlier| Message { time: self.now(), ..earlier }),
+            None => self.receipt.replace(message).map(|earlier| Message { time: self.clock.now(), ..earlier }),
         };
         if let Some(message) = ready {
             self.lane.messages.push(message, self.terms.capacities.messages);

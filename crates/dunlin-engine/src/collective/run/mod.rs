@@ -139,6 +139,7 @@ impl Engine {
         areas: [*mut u8; 2],
         kernel: Option<Kernel>,
     ) -> Run {
+        self.trace_venue(&venue);
         let needed = schedule.scratch;
         let mut run = Run {
             schedule,
@@ -172,6 +173,7 @@ impl Engine {
     pub(super) unsafe fn new_run(&mut self, venue: Venue, call: CollectiveCall) -> Run {
         let schedule = self.collectives.cache.schedule(&venue.roster, &call);
         let CollectiveCall { send, receive, reduction, .. } = call;
+        self.trace_collective_size(send.len().max(receive.len()));
         let (areas, reduces) = ([send.as_plain(), receive.as_plain()], reduction.is_some());
         let (kernel, user_op) = match reduction {
             Some(Reduction::Predefined(kernel)) => (Some(kernel), None),
