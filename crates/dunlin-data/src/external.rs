@@ -67,24 +67,21 @@ fn convert<const PACK: bool, const NATIVE: usize, const EXTERNAL: usize>(
     }
 }
 
+impl Named {
+    /// The bytes of one item in the external32 representation.
+    pub fn external_size(self) -> usize {
+        Datatype::named(self).external_size()
+    }
+}
+
 impl Datatype {
     /// Writes `count` items from `base` to `out` as `count * external_size()` bytes of external32.
     ///
     /// # Safety
     /// The items are readable, and `out` is writable for that many bytes that overlap none of them.
     pub unsafe fn pack_external(&self, base: *const u8, count: usize, out: *mut u8) -> Result<(), DataError> {
-        let buffer = Buffer::new(base.cast_mut(), count, self)?;
-        let mut converted = [0; PIECE_BYTES];
-        self.for_each_piece(count, |conversion, offset, native, external| {
-            let converted = &mut converted[..external.len()];
-            // SAFETY: the pieces lie within the items and within their external form.
-            unsafe {
-                buffer.pack(offset, native.as_mut_ptr(), native.len());
-                conversion.apply::<true>(native, converted);
-                crate::copy_bytes(converted.as_ptr(), out.add(external.start), external.len());
-            }
-        });
-        Ok(())
+        // SAFETY: the caller's promise.
+        Buffer::new(base.cast_mut(), count, self).map(|items| unsafe { self.encode_external(&items, out) })
     }
 
     /// Reads `count` items to `base` from `count * external_size()` bytes of external32 at `from`.
@@ -92,27 +89,58 @@ impl Datatype {
     /// # Safety
     /// The items are writable, and `from` is readable for that many bytes that overlap none of them.
     pub unsafe fn unpack_external(&self, from: *const u8, base: *mut u8, count: usize) -> Result<(), DataError> {
-        let buffer = Buffer::new(base, count, self)?;
-        self.for_each_piece(count, |conversion, offset, native, external| {
+        // SAFETY: the caller's promise.
+        unsafe { self.decode_external(from, count * self.external_size(), &Buffer::new(base, count, self)?) };
+        Ok(())
+    }
+
+    /// Like [`Self::pack_external`], for a buffer that holds whole items of this type.
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn encode_external(&self, items: &Buffer, out: *mut u8) {
+        let mut converted = [0; PIECE_BYTES];
+        self.for_each_piece(items, |conversion, offset, native, external| {
+            let converted = &mut converted[..external.len()];
             // SAFETY: the pieces lie within the items and within their external form.
             unsafe {
-                conversion.apply::<false>(std::slice::from_raw_parts(from.add(external.start), external.len()), native);
-                buffer.unpack(offset, native.as_ptr(), native.len());
+                items.pack(offset, native.as_mut_ptr(), native.len());
+                conversion.apply::<true>(native, converted);
+                crate::copy_bytes(converted.as_ptr(), out.add(external.start), external.len());
             }
         });
-        Ok(())
+    }
+
+    /// Reads as many whole elements as there are in `len` bytes of external32 at `from`, and gives their packed bytes.
+    ///
+    /// # Safety
+    /// The buffer holds whole, writable items of this type, and the bytes are readable and overlap none of them.
+    pub unsafe fn decode_external(&self, from: *const u8, len: usize, items: &Buffer) -> usize {
+        let mut decoded = 0;
+        self.for_each_piece(items, |conversion, offset, native, external| {
+            let (named, there) = (conversion.named, len.saturating_sub(external.start).min(external.len()));
+            let native = &mut native[..there / size(named) * named.size()];
+            // SAFETY: the pieces lie within the items and within `len` bytes.
+            unsafe {
+                let external = std::slice::from_raw_parts(from.add(external.start.min(len)), there);
+                conversion.apply::<false>(external, native);
+                items.unpack(offset, native.as_ptr(), native.len());
+            }
+            decoded += native.len();
+        });
+        decoded
     }
 
     /// Visits bounded pieces of one named type, giving each one's packed offset, room for its native bytes, and its
     /// place in the external form.
     fn for_each_piece(
         &self,
-        count: usize,
+        items: &Buffer,
         mut visit: impl FnMut(Conversion, usize, &mut [u8], std::ops::Range<usize>),
     ) {
         let mut room = [0; PIECE_BYTES];
         let (mut offset, mut position) = (0, 0);
-        self.for_each_basic(count, &mut |named, length| {
+        self.for_each_basic(items.len() / self.size().max(1), &mut |named, length| {
             let conversion = Conversion::of(named);
             let end = offset + length * named.size();
             while offset < end {

@@ -16,7 +16,7 @@ pub use buffer::{Borrowed, Buffer};
 pub use datatype::{Constructor, Datatype, Distribution, Element, MAX_DEPTH, Order, Section, TypeClass};
 pub use error::{DataError, ErrorKind};
 pub use named::Named;
-pub use plan::copy_bytes;
+pub use plan::{Segment, Segments, copy_bytes};
 pub use reduce::{Kernel, Op, copy_in_vectors};
 
 const _: () = assert!(

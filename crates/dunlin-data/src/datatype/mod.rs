@@ -6,6 +6,7 @@ mod fortran;
 mod measures;
 mod section;
 mod signature;
+mod stored;
 
 use std::sync::{Arc, OnceLock};
 use std::{fmt, slice};

@@ -46,7 +46,7 @@ impl Datatype {
     }
 
     /// Visits, in order, the runs of one basic type in `count` items, giving each run's type and length.
-    pub(crate) fn for_each_basic(&self, count: usize, visit: &mut impl FnMut(Named, usize)) {
+    pub fn for_each_basic(&self, count: usize, visit: &mut impl FnMut(Named, usize)) {
         let bytes = count * self.size();
         match (self.element(), self.form()) {
             _ if bytes == 0 => {}

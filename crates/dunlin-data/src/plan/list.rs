@@ -36,7 +36,7 @@ impl Run {
 /// Runs, at displacements from the first.
 pub(super) struct List {
     /// Each run's displacement and packed offset, and at the end the packed size.
-    places: Box<[(isize, usize)]>,
+    pub places: Box<[(isize, usize)]>,
     faster: Option<Table>,
 }
 

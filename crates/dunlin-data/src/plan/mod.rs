@@ -3,6 +3,7 @@
 mod grid;
 mod list;
 mod moves;
+mod segments;
 mod walk;
 mod windows;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use list::{List, Run};
 pub use moves::copy_bytes;
+pub use segments::{Segment, Segments};
 pub(crate) use windows::Window;
 
 /// A part with no more runs than this is spliced into the list around it, which is then one flat loop.

@@ -79,6 +79,30 @@ fn any_layout_copies_to_any_other() {
 }
 
 #[test]
+fn segments_name_the_bytes_of_any_range() {
+    for_random_types(2000, |rng, model| {
+        let (it, bytes) = (&model.datatype, model.bytes(3));
+        let start = rng.random_range(0..=bytes.len());
+        let range = start..rng.random_range(start..=bytes.len());
+        let runs = it.segments(range.clone()).flat_map(|it| it.starts().map(move |at| at..at + it.len as isize));
+        assert_eq!(runs.flatten().map(|at| at as i64).collect::<Vec<_>>(), bytes[range], "{it:?}");
+        assert_eq!(it.is_ascending(), bytes[..it.size()].is_sorted_by(|one, next| one < next), "{it:?}");
+    });
+}
+
+#[test]
+fn a_huge_type_is_entered_at_once() {
+    let double = |part: Datatype, _| {
+        Datatype::structure(&[1, 1], &[0, part.extent() as i64 + 1], &[part.clone(), part]).unwrap()
+    };
+    let huge = (0..60).fold(Datatype::named(Named::Byte).clone(), double);
+    assert!(huge.is_ascending());
+    assert_eq!(huge.segments(huge.size() - 1..huge.size()).next().unwrap().at, huge.extent() - 1);
+    let wider = huge.stored(&mut |_| Ok::<_, dunlin_data::DataError>(2)).unwrap();
+    assert_eq!(wider.size(), 2 * huge.size());
+}
+
+#[test]
 fn external32_follows_the_type_map() {
     for_random_types(1000, |rng, model| {
         let (it, (low, high)) = (&model.datatype, model.true_bounds());
