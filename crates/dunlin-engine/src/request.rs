@@ -7,6 +7,7 @@ use crate::p2p::Recipe;
 use crate::protocol::Sending;
 use crate::slab::slab_id;
 use crate::span::{Source, Span};
+use crate::task::Task;
 use crate::{CommId, Engine, Error, Label, Mpi, Party, Result, Tag, error};
 
 slab_id! {
@@ -63,6 +64,8 @@ pub enum Owner {
     /// The attached buffer, which gets its space back.
     AttachedBuffer,
     Parent(RequestId),
+    /// The task that awaits it, and then retires it.
+    Task(RequestId),
     /// The receiving side of a partitioned transfer.
     Partitions(u32),
 }
@@ -80,6 +83,8 @@ pub enum Work {
     Cancelled,
     /// `None` while the run is being advanced, or calls the user's operation.
     Collective(Option<Box<Run>>),
+    /// `None` while the task is being polled, and once it is over.
+    Task(Option<Task>),
     /// Each start makes another request, which this one then stands for.
     Persistent(Box<Recipe>, Option<RequestId>),
 }
@@ -127,6 +132,7 @@ impl Request {
         match self.work {
             Work::Matched => Status::of_message(self.key, self.total),
             Work::NullReceive => Status::NULL,
+            Work::Task(_) => Status { bytes: self.total, ..Status::EMPTY },
             Work::Cancelled => Status { cancelled: true, ..Status::EMPTY },
             _ => Status::EMPTY,
         }
@@ -192,13 +198,14 @@ impl Engine {
     fn tell_owner(&mut self, id: RequestId) {
         let mut owner = self.requests[id].owner;
         match owner {
+            Owner::Task(task) => return self.wake_task(task, id),
             Owner::AttachedBuffer => self.return_buffer_space(id),
             Owner::Partitions(side) => owner = Owner::Parent(self.note_partitions(side, id)),
             _ => {}
         }
         let error = self.discard(id);
         match owner {
-            Owner::Caller | Owner::Nobody | Owner::AttachedBuffer | Owner::Partitions(_) => {}
+            Owner::Caller | Owner::Nobody | Owner::AttachedBuffer | Owner::Partitions(_) | Owner::Task(_) => {}
             Owner::Parent(id) => {
                 let parent = &mut self.requests[id];
                 parent.error = parent.error.take().or(error);
@@ -275,6 +282,8 @@ impl Engine {
         }
         match active {
             None | Some(RequestId::SENT) => {}
+            // Its maker looks for a failure that the program will not hear of.
+            Some(id) if self.is_task(id) && (self.requests[id].pending > 0 || self.requests[id].error.is_some()) => {}
             Some(id) if self.requests[id].pending == 0 => drop(self.discard(id)),
             Some(id) => self.requests[id].owner = Owner::Nobody,
         }
@@ -328,7 +337,7 @@ impl Mpi {
 
     #[inline(never)]
     fn block_on_request(&mut self, id: RequestId) {
-        if self.collectives.is_only_ready(id) {
+        if self.collectives.is_only_ready(id) && !self.is_task(id) {
             return self.attend(id);
         }
         let is_over = |engine: &mut Engine| engine.requests.get(id.0).is_none_or(|request| request.pending == 0);

@@ -58,7 +58,7 @@ pub(crate) struct Collectives {
     cache: Cache,
     spare: Scratch,
     recent: plain::Recent,
-    /// Nonblocking runs that may be able to go on.
+    /// Nonblocking runs and tasks that may be able to go on.
     ready: VecDeque<RequestId>,
 }
 
@@ -203,6 +203,12 @@ impl Mpi {
     pub(crate) fn advance_ready(&mut self) -> bool {
         let mut worked = false;
         for _ in 0..self.collectives.ready.len() {
+            if let Some(&id) = self.collectives.ready.front().filter(|&&id| self.is_task(id)) {
+                self.collectives.ready.pop_front();
+                self.resume_task(id);
+                worked = true;
+                continue;
+            }
             let Some((id, mut run)) = self.take_ready() else { break };
             self.call_back(&mut run);
             worked |= self.resume(id, run);
