@@ -14,6 +14,7 @@ mod datatypes;
 mod decoding;
 mod environment;
 mod errors;
+mod file_access;
 mod files;
 mod fortran;
 mod generalized;
@@ -35,8 +36,8 @@ mod windows;
 
 pub use {attributes::*, collectives::*, communicators::*, completion::*, converters::*, datatypes::*, decoding::*};
 pub use {environment::*, errors::*, generalized::*, groups::*, info::*, memory::*, operations::*, p2p::*};
+pub use {file_access::*, fortran::*, hardware::*, topologies::*, windows::*};
 pub use {files::*, packing::*, partitioned::*, processes::*, sessions::*, statuses::*, tools::*};
-pub use {fortran::*, hardware::*, topologies::*, windows::*};
 
 use crate::args::Info;
 use crate::fault::Result;

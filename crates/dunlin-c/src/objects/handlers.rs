@@ -92,6 +92,7 @@ impl Owner {
             (Self::Comm(comm), handler)
         };
         match (self, started_on.unwrap_or(self)) {
+            (_, Self::Comm(comm)) if let Some(file) = File::with_comm(comm) => Self::File(file).handler_for(abi, None),
             (Self::Comm(named), Self::Comm(comm)) => of_comm(named, started_on.and(Some(comm))),
             (Self::Errhandler(given), _) if let Ok(handler) = Handler::new::<Comm>(given) => {
                 (Comm::NULL.into(), handler)

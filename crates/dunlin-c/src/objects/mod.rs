@@ -3,6 +3,8 @@
 pub mod attributes;
 pub mod codes;
 pub mod comms;
+pub mod datareps;
+pub mod files;
 pub mod handlers;
 pub mod sections;
 pub mod table;
