@@ -58,14 +58,14 @@ pub enum Role {
 /// Forks. Each side adopts the orphans beneath it, and the supervisor is signalled if the front dies.
 pub fn split() -> io::Result<Role> {
     let front = process::getpid();
-    process::set_child_subreaper(Some(front))?;
+    adopt_orphans()?;
     // SAFETY: the process has one thread, as `launch` requires.
     match unsafe { libc::fork() } {
         ..0 => Err(io::Error::last_os_error()),
         child => match Pid::from_raw(child) {
             Some(supervisor) => Ok(Role::Front { supervisor }),
             None => {
-                process::set_child_subreaper(Some(front))?;
+                adopt_orphans()?;
                 process::set_parent_process_death_signal(Some(signals::FRONT_DIED))?;
                 if process::getppid() != Some(front) {
                     return Err(Errno::SRCH.into());
@@ -75,6 +75,14 @@ pub fn split() -> io::Result<Role> {
                 Ok(Role::Supervisor)
             }
         },
+    }
+}
+
+fn adopt_orphans() -> io::Result<()> {
+    match process::set_child_subreaper(Some(process::getpid())) {
+        // QEMU, under which containers of another architecture run, may lack it.
+        Ok(()) | Err(Errno::INVAL) => Ok(()),
+        Err(error) => Err(error.into()),
     }
 }
 
