@@ -43,6 +43,8 @@ fn programs_pass_over_tcp() {
         "-n 2 requests.c",
         "-n 2 progress.c",
         "-n 3 threads.c",
+        "-n 3 sessions.c",
+        "-n 2 partitioned.c",
         "-n 2 datatypes.c",
         "-n 2 environment.c",
         "-n 5 communicators.c",
@@ -55,7 +57,13 @@ fn programs_pass_over_tcp() {
 
 #[test]
 fn programs_pass_over_libfabric() {
-    for words in ["-n 2 modes.c", "DUNLIN_EAGER_BUDGET=64K -n 3 traffic.c", "-n 2 threads.c", "-n 3 reductions.c"] {
+    for words in [
+        "-n 2 modes.c",
+        "DUNLIN_EAGER_BUDGET=64K -n 3 traffic.c",
+        "-n 2 threads.c",
+        "-n 2 sessions.c",
+        "-n 3 reductions.c",
+    ] {
         passes(&format!("DUNLIN_TRANSPORT=ofi {words}"));
     }
 }
@@ -67,6 +75,7 @@ fn programs_pass_on_shared_memory_and_a_network_together() {
             "-hosts n1,n2 -ppn 2 -n 4 matching.c",
             "-hosts n1,n2 -ppn 2 -n 4 DUNLIN_EAGER_BUDGET=64K traffic.c",
             "-hosts n1:2,n2:1 threads.c",
+            "-hosts n1:2,n2:1 sessions.c",
             "-hosts n1:3,n2:1,n3:2 collectives.c",
             "-hosts n1:2,n2:2,n3:1 --map-by node reductions.c",
             "-hosts n1:3,n2:3 topologies.c",

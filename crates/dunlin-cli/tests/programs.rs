@@ -60,6 +60,8 @@ programs! {
     huge: "huge.c", BOTH, [2];
     progress: "progress.c", BOTH, [2, 5];
     threads: "threads.c", BOTH, [1, 2, 3];
+    sessions: "sessions.c", BOTH, [1, 2, 5];
+    partitioned: "partitioned.c", BOTH, [1, 3];
     errors: "errors.c", BOTH, [1, 2];
     exceptions: "exceptions.cpp", &[Abi::Mpich], [1, 2];
 
