@@ -2,6 +2,7 @@
 
 mod conformance;
 mod constants;
+mod fortran;
 mod functions;
 mod header;
 mod kinds;
@@ -9,6 +10,7 @@ mod shims;
 
 pub use conformance::unsupported_table;
 pub use constants::{Constant, Family, families};
+pub use fortran::{fortran_files, fortran_wrappers};
 pub use functions::{Argument, Direction, Form, Function, functions};
 pub use header::headers;
 pub use kinds::Kind;

@@ -84,7 +84,7 @@ fn names(function: &Function) -> String {
     list(function.arguments.iter().map(|argument| argument.name.to_owned()))
 }
 
-fn signature(function: &Function, handle: &'static str) -> String {
+pub(crate) fn signature(function: &Function, handle: &'static str) -> String {
     let parameter = |argument: &Argument| {
         let pointer = if is_view(argument) || argument.direction != Direction::In { "*mut " } else { "" };
         format!("{}: {pointer}{}", argument.name, argument.kind.rust_type(function.large, handle))

@@ -81,15 +81,5 @@ macro_rules! export_mpich_abi {
         pub static MPI_WEIGHTS_EMPTY: usize = $crate::WEIGHTS_EMPTY;
         #[unsafe(no_mangle)]
         pub static MPI_T_PVAR_ALL_HANDLES: usize = 1;
-
-        // A Fortran library stores the addresses of its sentinels here.
-        #[unsafe(no_mangle)]
-        pub static mut MPI_F_STATUS_IGNORE: usize = 0;
-        #[unsafe(no_mangle)]
-        pub static mut MPI_F_STATUSES_IGNORE: usize = 0;
-        #[unsafe(no_mangle)]
-        pub static mut MPI_F08_STATUS_IGNORE: usize = 0;
-        #[unsafe(no_mangle)]
-        pub static mut MPI_F08_STATUSES_IGNORE: usize = 0;
     };
 }

@@ -1,0 +1,155 @@
+//! The descriptors by which `mpi_f08` gets its buffers.
+//!
+//! There are two layouts, gfortran's own since its version 8, and the `CFI_cdesc_t` of gfortran and Flang. The third
+//! word tells them apart: the one has an element's size there, and the other a type code in its high bytes.
+
+use crate::numbers::finish;
+use crate::sentinel;
+use std::ffi::{CStr, c_char};
+
+unsafe extern "C-unwind" {
+    fn dunlin_fortran_section(slot: usize, base: *mut u8, element: usize, shape: *const Axis, rank: usize) -> *mut u8;
+    fn dunlin_fortran_refuse_section(call: *const c_char) -> i32;
+}
+
+/// A descriptor's address. Its length depends on its rank, so it cannot be a reference.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Descriptor(*const isize);
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Axis {
+    count: isize,
+    /// In bytes.
+    stride: isize,
+}
+
+impl Descriptor {
+    #[inline(always)]
+    unsafe fn word(self, index: usize) -> isize {
+        *self.0.add(index)
+    }
+
+    #[inline(always)]
+    pub unsafe fn base(self) -> *mut u8 {
+        *self.0.cast()
+    }
+
+    #[inline(always)]
+    unsafe fn is_standard(self) -> bool {
+        self.word(2) >> 40 != 0
+    }
+
+    #[inline(always)]
+    pub unsafe fn element_size(self) -> usize {
+        self.word(if self.is_standard() { 1 } else { 2 }).cast_unsigned()
+    }
+
+    #[inline(always)]
+    unsafe fn rank(self) -> usize {
+        (*self.0.cast::<u8>().add(if self.is_standard() { 20 } else { 28 })).into()
+    }
+
+    /// The last count of an assumed-size array is negative.
+    #[inline(always)]
+    unsafe fn axis(self, index: usize) -> Axis {
+        let at = |word| self.word(word + 3 * index);
+        match self.is_standard() {
+            true => Axis { count: at(4), stride: at(5) },
+            false => Axis { count: at(7) - at(6) + 1, stride: at(5) * self.word(2) },
+        }
+    }
+
+    unsafe fn axes(self) -> impl Iterator<Item = Axis> {
+        (0..self.rank()).map(move |index| self.axis(index))
+    }
+
+    pub unsafe fn has_gaps(self) -> bool {
+        let mut dense = self.element_size().cast_signed();
+        let mut gaps = false;
+        for Axis { count, stride } in self.axes() {
+            if count <= 0 {
+                return false;
+            }
+            gaps |= count > 1 && stride != dense;
+            dense *= count;
+        }
+        gaps && dense > 0
+    }
+
+    /// What to pass as the `slot`th buffer of the next call.
+    #[inline]
+    pub unsafe fn in_slot(self, slot: usize) -> *mut u8 {
+        let is_plain = match self.rank() {
+            0 => true,
+            1 => self.axis(0).stride.cast_unsigned() == self.element_size(),
+            _ => false,
+        };
+        if is_plain { sentinel::buffer(self.base()) } else { self.any_in_slot(slot) }
+    }
+
+    #[inline(never)]
+    unsafe fn any_in_slot(self, slot: usize) -> *mut u8 {
+        if !self.has_gaps() {
+            return self.base();
+        }
+        let shape: Vec<_> = self.axes().collect();
+        dunlin_fortran_section(slot, self.base(), self.element_size(), shape.as_ptr(), shape.len())
+    }
+
+    /// The address of each element, in order.
+    unsafe fn elements(self) -> impl Iterator<Item = *mut u8> {
+        (0..self.axes().map(|axis| axis.count).product()).map(move |mut index: isize| {
+            self.axes().fold(self.base(), |place, Axis { count, stride }| {
+                let along = index % count;
+                index /= count;
+                place.offset(along * stride)
+            })
+        })
+    }
+}
+
+pub unsafe fn refuse_gaps(call: &CStr, ierror: *mut i32) {
+    finish(dunlin_fortran_refuse_section(call.as_ptr()), ierror);
+}
+
+/// A buffer without gaps: the array itself, or else a copy.
+pub struct Packed {
+    array: Descriptor,
+    /// Aligned for any type, and empty if no copy is needed.
+    copy: Vec<u128>,
+    is_written: bool,
+}
+
+impl Packed {
+    pub unsafe fn new(array: Descriptor, is_written: bool) -> Self {
+        let (mut copy, size) = (Vec::new(), array.element_size());
+        if array.has_gaps() {
+            let count: isize = array.axes().map(|axis| axis.count).product();
+            copy.resize((count.cast_unsigned() * size).div_ceil(size_of::<u128>()), 0u128);
+            for (index, element) in array.elements().enumerate() {
+                element.copy_to_nonoverlapping(copy.as_mut_ptr().cast::<u8>().add(index * size), size);
+            }
+        }
+        Self { array, copy, is_written }
+    }
+
+    pub unsafe fn as_ptr(&mut self) -> *mut u8 {
+        if self.copy.is_empty() { sentinel::buffer(self.array.base()) } else { self.copy.as_mut_ptr().cast() }
+    }
+}
+
+impl Drop for Packed {
+    fn drop(&mut self) {
+        if self.is_written && !self.copy.is_empty() {
+            // SAFETY: this is the reverse of `new`'s copy, and the call that got the array has not returned.
+            unsafe {
+                let size = self.array.element_size();
+                for (index, element) in self.array.elements().enumerate() {
+                    element.copy_from_nonoverlapping(self.copy.as_ptr().cast::<u8>().add(index * size), size);
+                }
+            }
+        }
+    }
+}
