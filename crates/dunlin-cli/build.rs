@@ -16,11 +16,19 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const LIBRARIES: [(&str, &str, &str); 2] =
     [("mpi", "libmpi.so.12", "export_mpich_abi"), ("mpi_abi", "libmpi_abi.so.1", "export_standard_abi")];
 
+/// `libmpifort` is linked to the first of those, and finds it in its own folder.
+const FORTRAN: (&str, &str) = ("mpifort", "libmpifort.so.12");
+
 /// Panics unwind, as they do by default, so that a C++ exception from a user's callback can pass through.
 const PROFILES: &str = r#"
 [profile.dev]
 opt-level = 1
 debug = "line-tables-only"
+
+[profile.dev.package.dunlin-fortran]
+debug = false
+debug-assertions = false
+incremental = false
 
 [profile.release]
 lto = "fat"
@@ -35,15 +43,18 @@ fn main() -> Result<(), String> {
 
 fn embed() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let mut files: Vec<_> =
-        dunlin_api::headers().into_iter().map(|(name, text)| (format!("include/{name}"), text.into_bytes())).collect();
+    let mut files: Vec<_> = dunlin_api::headers()
+        .into_iter()
+        .chain(dunlin_api::fortran_files())
+        .map(|(name, text)| (format!("include/{name}"), text.into_bytes()))
+        .collect();
     // Clippy makes no program, so it needs no library.
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
     if env::var_os("CLIPPY_ARGS").is_none() {
         // OUT_DIR's name changes with features and dependencies; the profile's folder does not.
         let stable = out.ancestors().find(|folder| folder.ends_with("build")).and_then(Path::parent).unwrap_or(&out);
         let built = build_libraries(&stable.join("dunlin-libraries"))?;
-        for (name, soname, _) in LIBRARIES {
+        for (name, soname) in LIBRARIES.map(|(name, soname, _)| (name, soname)).into_iter().chain([FORTRAN]) {
             files.push((format!("lib/{soname}"), fs::read(built.join(format!("lib{name}.so")))?));
         }
         files.push(("lib/libdunlin_audit.so".to_owned(), build_auditor(&out)?));
@@ -77,8 +88,9 @@ fn build_auditor(out: &Path) -> Result<Vec<u8>> {
 /// Returns the folder that holds the libraries.
 fn build_libraries(workspace: &Path) -> Result<PathBuf> {
     let here = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
-    write_workspace(workspace, &here)?;
     let (target, profile) = (env::var("TARGET")?, env::var("PROFILE")?);
+    let built = workspace.join("target").join(&target).join(&profile);
+    write_workspace(workspace, &here, &built)?;
     let program = env::var("CARGO")?;
     let cargo = |arguments: &[&str]| {
         // Starting from here, it reads the same Cargo configuration as the outer build.
@@ -94,11 +106,13 @@ fn build_libraries(workspace: &Path) -> Result<PathBuf> {
     // The outer build has fetched only what the command itself needs.
     ensure!(cargo(&["fetch", "--offline", "--quiet"])? || cargo(&["fetch"])?, "cannot fetch the library's crates");
     let name = if profile == "release" { "release" } else { "dev" };
-    ensure!(cargo(&["build", "--offline", "--profile", name])?, "the MPI library did not build");
-    Ok(workspace.join("target").join(target).join(profile))
+    let build = |packages: &[&str]| cargo(&[&["build", "--offline", "--profile", name], packages].concat());
+    ensure!(build(&["--workspace", "--exclude", FORTRAN.0])?, "the MPI library did not build");
+    ensure!(build(&["--package", FORTRAN.0])?, "the Fortran library did not build");
+    Ok(built)
 }
 
-fn write_workspace(workspace: &Path, here: &Path) -> Result<()> {
+fn write_workspace(workspace: &Path, here: &Path, built: &Path) -> Result<()> {
     let parent = here.parent().context("the crate has no parent folder")?;
     // Packaged crates are unpacked side by side, with the version in each folder's name.
     let packaged = here.join("Cargo.toml.orig").exists();
@@ -126,7 +140,7 @@ fn write_workspace(workspace: &Path, here: &Path) -> Result<()> {
         true => (format!("version = \"={VERSION}\""), format!("[patch.crates-io]\n{}", patches.concat())),
         false => (format!("path = {:?}", parent.join("dunlin-c")), String::new()),
     };
-    let members = LIBRARIES.map(|(name, ..)| name);
+    let members = [LIBRARIES[0].0, LIBRARIES[1].0, FORTRAN.0];
     let manifest = format!("[workspace]\nresolver = \"3\"\nmembers = {members:?}\n{PROFILES}\n{patches}");
     write_if_changed(&workspace.join("Cargo.toml"), manifest)?;
     if root.join("Cargo.lock").exists() {
@@ -144,7 +158,22 @@ fn write_workspace(workspace: &Path, here: &Path) -> Result<()> {
         write_if_changed(&folder.join("build.rs"), format!("fn main() {{ println!({link:?}); }}\n"))?;
         write_if_changed(&folder.join("src/lib.rs"), format!("dunlin_c::{export}!();\n"))?;
     }
-    Ok(())
+    let source = if packaged { source } else { format!("path = {:?}", parent.join("dunlin-fortran")) };
+    write_fortran_crate(&workspace.join(FORTRAN.0), &source, built)
+}
+
+fn write_fortran_crate(folder: &Path, source: &str, built: &Path) -> Result<()> {
+    let (name, soname) = FORTRAN;
+    let manifest = format!(
+        "[package]\nname = {name:?}\nversion = {VERSION:?}\nedition = \"2024\"\n\
+         [lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\ndunlin-fortran = {{ {source} }}\n"
+    );
+    let arguments =
+        [format!("-Wl,-soname,{soname},-rpath,$ORIGIN,-z,defs"), built.join("libmpi.so").display().to_string()];
+    let link = arguments.map(|argument| format!("cargo::rustc-link-arg-cdylib={argument}")).join("\n");
+    write_if_changed(&folder.join("Cargo.toml"), manifest)?;
+    write_if_changed(&folder.join("build.rs"), format!("fn main() {{ println!(\"{{}}\", {link:?}); }}\n"))?;
+    write_if_changed(&folder.join("src/lib.rs"), "extern crate dunlin_fortran;\n")
 }
 
 /// Leaves an unchanged file's time alone, so that Cargo rebuilds nothing for it.

@@ -4,6 +4,7 @@ mod completions;
 mod doctor;
 mod drop_in;
 mod explain;
+mod modules;
 mod run;
 mod tree;
 mod wrapper;

@@ -39,6 +39,10 @@ fn compile(wrapper: &Wrapper, source: &Path) -> Result<PathBuf> {
         let words = ["-O2".as_ref(), "-g".as_ref(), &*source, "-o".as_ref(), draft, "-lm".as_ref()];
         let mut command = wrapper.command(&tree, &words.map(|word: &Path| word.into()))?;
         let compiler = command.get_program().display().to_string();
+        // A Fortran compiler would write the program's own modules in the current folder.
+        if wrapper.is_for_fortran() {
+            command.arg("-J").arg(draft.with_file_name(""));
+        }
         let status = command.stdin(Stdio::null()).status().with_context(|| format!("cannot run {compiler}"))?;
         ensure!(status.success(), "{compiler} failed");
         Ok(())

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::wrapper::Abi;
+use crate::modules::ANY_BUFFER;
+use crate::wrapper::{self, Abi};
 use crate::{VERSION, aliases, completions};
 
 /// The headers and libraries, by their paths in the tree.
@@ -16,10 +17,13 @@ const CONTENT_HASH: &str = env!("CONTENT_HASH");
 /// Holds `CONTENT_HASH`, and is written last.
 const STAMP: &str = "lib/dunlin.stamp";
 
-const LIBRARY_LINKS: [(&str, &str); 4] = [
+const LIBRARY_LINKS: [(&str, &str); 7] = [
     ("libmpi.so", "libmpi.so.12"),
     ("libmpich.so.12", "libmpi.so.12"),
     ("libmpich.so", "libmpi.so.12"),
+    ("libmpifort.so", "libmpifort.so.12"),
+    ("libmpichfort.so.12", "libmpifort.so.12"),
+    ("libmpichfort.so", "libmpifort.so.12"),
     ("libmpi_abi.so", "libmpi_abi.so.1"),
 ];
 
@@ -31,9 +35,11 @@ const PACKAGES: [(&str, Abi); 6] = [
     ("mpich", Abi::Mpich),
     ("mpi_abi", Abi::Standard),
 ];
+const FORTRAN_PACKAGES: [&str; 2] = ["dunlin-fort", "mpi-fort"];
 
 pub fn install(prefix: &Path) -> Result<()> {
     unpack(prefix)?;
+    wrapper::publish_modules(&std::path::absolute(prefix)?);
     let this = std::env::current_exe().and_then(fs::read).context("cannot read this program")?;
     write(&prefix.join("bin/dunlin"), &this, 0o777)?;
     completions::files().try_for_each(|(path, script)| write(&prefix.join(path), &script, 0o666))?;
@@ -67,19 +73,20 @@ fn unpack(tree: &Path) -> Result<()> {
     for (name, target) in LIBRARY_LINKS {
         link(&tree.join("lib").join(name), target)?;
     }
-    for (name, abi) in PACKAGES {
-        write(&tree.join(format!("lib/pkgconfig/{name}.pc")), package_description(abi).as_bytes(), 0o666)?;
+    let c =
+        PACKAGES.map(|(name, abi)| (name, package_description(abi.definition().unwrap_or_default(), abi.library())));
+    let fortran = FORTRAN_PACKAGES.map(|name| (name, package_description(ANY_BUFFER, "-lmpifort -lmpi")));
+    for (name, description) in c.into_iter().chain(fortran) {
+        write(&tree.join(format!("lib/pkgconfig/{name}.pc")), description.as_bytes(), 0o666)?;
     }
     write(&tree.join(STAMP), CONTENT_HASH.as_bytes(), 0o666)
 }
 
-fn package_description(abi: Abi) -> String {
+fn package_description(flags: &str, libraries: &str) -> String {
     format!(
         "prefix=${{pcfiledir}}/../..\nincludedir=${{prefix}}/include\nlibdir=${{prefix}}/lib\n\n\
          Name: Dunlin\nDescription: An MPI library\nVersion: {VERSION}\n\
-         Cflags: -I${{includedir}} {}\nLibs: -L${{libdir}} -Wl,-rpath,${{libdir}} {}\n",
-        abi.definition().unwrap_or_default(),
-        abi.library(),
+         Cflags: -I${{includedir}} {flags}\nLibs: -L${{libdir}} -Wl,-rpath,${{libdir}} {libraries}\n"
     )
 }
 

@@ -9,6 +9,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, ensure};
 use dunlin_job::settings;
 
+use crate::modules::Modules;
 use crate::{VERSION, print, say, tree};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +28,7 @@ impl Abi {
     }
 }
 
+#[derive(PartialEq)]
 struct Language {
     extensions: &'static [&'static str],
     compiler: &'static str,
@@ -44,17 +46,43 @@ const CXX: Language = Language {
     variables: [settings::CXX, "MPICH_CXX", "OMPI_CXX"],
 };
 
+const FORTRAN: Language = Language {
+    extensions: &["f", "for", "f90", "f95", "f03", "f08", "F", "FOR", "F90", "F95", "F03", "F08"],
+    compiler: "gfortran",
+    flag: "-fc=",
+    variables: [settings::FC, "MPICH_FC", "OMPI_FC"],
+};
+
+impl Language {
+    /// The compiler's words, of which there is at least one, and the rest of `words`.
+    fn compiler_for<'a>(&self, words: &'a [OsString]) -> (Vec<OsString>, Vec<&'a OsString>) {
+        let Language { compiler, flag, variables, .. } = *self;
+        let (choices, words): (Vec<_>, Vec<_>) =
+            words.iter().partition(|word| word.as_bytes().starts_with(flag.as_bytes()));
+        let chosen = choices.last().map(|choice| OsStr::from_bytes(&choice.as_bytes()[flag.len()..]).to_owned());
+        let chosen = chosen.or_else(|| variables.iter().filter_map(std::env::var_os).find(|value| !value.is_empty()));
+        // As with make's CC, the value may have several words, such as "ccache gcc".
+        let chosen = chosen.unwrap_or_default();
+        let parts = chosen.as_bytes().split(u8::is_ascii_whitespace).filter(|part| !part.is_empty());
+        let parts: Vec<_> = parts.map(|part| OsStr::from_bytes(part).to_owned()).collect();
+        (if parts.is_empty() { vec![compiler.into()] } else { parts }, words)
+    }
+}
+
 pub struct Wrapper {
     pub name: &'static str,
     language: Language,
     abi: Abi,
 }
 
-pub static WRAPPERS: [Wrapper; 4] = [
+pub static WRAPPERS: [Wrapper; 7] = [
     Wrapper { name: "mpicc", language: C, abi: Abi::Mpich },
     Wrapper { name: "mpicc_abi", language: C, abi: Abi::Standard },
     Wrapper { name: "mpicxx", language: CXX, abi: Abi::Mpich },
     Wrapper { name: "mpic++", language: CXX, abi: Abi::Mpich },
+    Wrapper { name: "mpifort", language: FORTRAN, abi: Abi::Mpich },
+    Wrapper { name: "mpif90", language: FORTRAN, abi: Abi::Mpich },
+    Wrapper { name: "mpif77", language: FORTRAN, abi: Abi::Mpich },
 ];
 
 const STOP_BEFORE_LINKING: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
@@ -71,9 +99,14 @@ impl Wrapper {
         WRAPPERS.iter().find(|wrapper| wrapper.language.extensions.contains(&extension))
     }
 
+    pub fn is_for_fortran(&self) -> bool {
+        self.language == FORTRAN
+    }
+
     pub fn run(&self, words: &[OsString]) -> Result<ExitCode> {
         let tree = tree::find()?;
         ensure!(!words.is_empty(), "no input files; `{} -show` prints the compiler's command", self.name);
+        let flags = || self.flags(&tree, &self.language.compiler_for(words).0);
         for (index, word) in words.iter().enumerate() {
             let flag = word.to_str().and_then(|word| word.strip_prefix("--").or(word.strip_prefix('-')));
             return match flag {
@@ -81,8 +114,8 @@ impl Wrapper {
                     let command = self.command(&tree, &[&words[..index], &words[index + 1..]].concat())?;
                     show([command.get_program()].into_iter().chain(command.get_args()))
                 }
-                Some("showme:compile") => show(self.compile_flags(&tree)),
-                Some("showme:link") => show(self.link_flags(&tree)?),
+                Some("showme:compile") => show(flags()?.0),
+                Some("showme:link") => show(flags()?.1?),
                 Some("showme:version") => print(format!("{}: Dunlin {VERSION}\n", self.name)),
                 _ => continue,
             };
@@ -119,40 +152,52 @@ impl Wrapper {
 
     /// The compiler's command for the user's `words`.
     pub fn command(&self, tree: &Path, words: &[OsString]) -> Result<Command> {
-        let Language { compiler, flag, variables, .. } = self.language;
-        let (choices, words): (Vec<_>, Vec<_>) =
-            words.iter().partition(|word| word.as_bytes().starts_with(flag.as_bytes()));
-        let chosen = choices.last().map(|choice| OsStr::from_bytes(&choice.as_bytes()[flag.len()..]).to_owned());
-        let chosen = chosen.or_else(|| variables.iter().filter_map(std::env::var_os).find(|value| !value.is_empty()));
-        // As with make's CC, the value may have several words, such as "ccache gcc".
-        let chosen = chosen.unwrap_or_default();
-        let mut parts =
-            chosen.as_bytes().split(u8::is_ascii_whitespace).filter(|part| !part.is_empty()).map(OsStr::from_bytes);
-
-        let mut command = Command::new(parts.next().unwrap_or(compiler.as_ref()));
-        command.args(parts).args(self.compile_flags(tree)).args(&words);
+        let (compiler, words) = self.language.compiler_for(words);
         let among = |flags: &[&str], word: &OsString| flags.iter().any(|flag| word == flag);
         let asks = !words.is_empty() && words.iter().all(|word| among(&ABOUT_THE_COMPILER, word));
+        let (compile_flags, link_flags) = self.flags(tree, &compiler)?;
+        let mut command = Command::new(&compiler[0]);
+        command.args(&compiler[1..]).args(compile_flags).args(&words);
         if !asks && !words.iter().any(|word| among(&STOP_BEFORE_LINKING, word)) {
-            command.args(self.link_flags(tree)?);
+            command.args(link_flags?);
         }
         Ok(command)
     }
 
-    fn compile_flags(&self, tree: &Path) -> Vec<OsString> {
-        [with_path("-I", &tree.join("include"))].into_iter().chain(self.abi.definition().map(OsString::from)).collect()
+    /// The flags for compiling, and for linking.
+    fn flags(&self, tree: &Path, compiler: &[OsString]) -> Result<(Vec<OsString>, Result<Vec<OsString>>)> {
+        let (mut compile, mut libraries) = (Vec::new(), Vec::new());
+        if self.is_for_fortran() {
+            let modules = Modules::for_compiler(tree, compiler)?;
+            if compiler == [FORTRAN.compiler] {
+                // The tree may be read-only.
+                modules.publish(tree).ok();
+            }
+            // These come first, since those beside the headers may be another compiler's.
+            compile
+                .extend([with_path("-I", &modules.folder)].into_iter().chain(modules.compile_flag().map(Into::into)));
+            libraries.extend(modules.archive().map(Into::into).into_iter().chain(["-lmpifort".into()]));
+        }
+        compile
+            .extend([with_path("-I", &tree.join("include"))].into_iter().chain(self.abi.definition().map(Into::into)));
+        libraries.push(self.abi.library().into());
+        Ok((compile, search_flags(&tree.join("lib")).map(|search| [search, libraries].concat())))
     }
+}
 
-    fn link_flags(&self, tree: &Path) -> Result<Vec<OsString>> {
-        let folder = tree.join("lib");
-        let has = |byte| folder.as_os_str().as_bytes().contains(&byte);
-        ensure!(!has(b':'), "programs cannot load a library from {}, because its path has a colon", folder.display());
-        let search_at_run_time = match has(b',') {
-            true => vec!["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), folder.clone().into()],
-            false => vec!["-Wl,-rpath".into(), with_path("-Wl,", &folder)],
-        };
-        Ok([vec![with_path("-L", &folder)], search_at_run_time, vec![self.abi.library().into()]].concat())
-    }
+/// Gives a new tree the modules of the usual Fortran compiler, if there is one.
+pub fn publish_modules(tree: &Path) {
+    Modules::for_compiler(tree, &[FORTRAN.compiler.into()]).and_then(|modules| modules.publish(tree)).ok();
+}
+
+fn search_flags(folder: &Path) -> Result<Vec<OsString>> {
+    let has = |byte| folder.as_os_str().as_bytes().contains(&byte);
+    ensure!(!has(b':'), "programs cannot load a library from {}, because its path has a colon", folder.display());
+    let search_at_run_time = match has(b',') {
+        true => vec!["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), folder.into()],
+        false => vec!["-Wl,-rpath".into(), with_path("-Wl,", folder)],
+    };
+    Ok([vec![with_path("-L", folder)], search_at_run_time].concat())
 }
 
 fn with_path(flag: &str, path: &Path) -> OsString {

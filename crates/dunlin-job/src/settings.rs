@@ -15,6 +15,8 @@ pub const SIZE: &str = "DUNLIN_SIZE";
 pub const CC: &str = "DUNLIN_CC";
 /// Read by the compiler wrappers: the C++ compiler.
 pub const CXX: &str = "DUNLIN_CXX";
+/// Read by the compiler wrappers: the Fortran compiler.
+pub const FC: &str = "DUNLIN_FC";
 /// Read by the launcher: the command that logs in to other hosts.
 pub const SSH: &str = "DUNLIN_SSH";
 /// Chooses the transport.
