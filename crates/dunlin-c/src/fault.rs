@@ -84,6 +84,10 @@ impl Fault {
         self
     }
 
+    pub fn into_error(self) -> Error {
+        self.0.error
+    }
+
     /// Whether a request's handle was bad, rather than its operation.
     pub fn is_about_handle(&self) -> bool {
         self.0.error.class() == ErrorClass::Request

@@ -1,11 +1,12 @@
 //! All the state of one MPI process.
 
-mod network;
+pub(crate) mod network;
 mod placement;
 
 use crate::access::{Life, Waiters};
 use crate::collective::Collectives;
 use crate::comm::{Comm, Comms};
+use crate::dynamic::Outside;
 use crate::group::Group;
 use crate::matching::{Posted, Queue};
 use crate::p2p::{AttachedBuffers, Messages, Partitioned};
@@ -22,7 +23,7 @@ use placement::Placements;
 /// One process's side of every communicator, request and message.
 pub struct Engine {
     pub(crate) transport: Transport,
-    pub(crate) links: Box<[Link]>,
+    pub(crate) links: Vec<Link>,
     pub(crate) comms: Comms,
     pub(crate) requests: Requests,
     pub(crate) posted: Posted,
@@ -58,6 +59,7 @@ pub struct Engine {
     pub(crate) shortcuts: u16,
     pub(crate) crowded: bool,
     pub(crate) cross_memory: bool,
+    pub(crate) outside: Box<Outside>,
     pub(crate) job: &'static Job,
     pub(crate) life: Life,
 }
@@ -97,6 +99,7 @@ impl Engine {
             shortcuts: 0,
             crowded,
             cross_memory: settings.cross_memory,
+            outside: Outside::new(settings),
             job,
             life: Life::new(),
         };

@@ -1,5 +1,9 @@
 //! Groups: ordered sets of processes.
 
+mod holds;
+
+pub(crate) use holds::{has_guest, note_job_size};
+
 use crate::{Result, error};
 use dunlin_transport::Peer;
 use hashbrown::HashMap;
@@ -9,8 +13,8 @@ use std::sync::{Arc, OnceLock};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group(Members);
 
-/// A group has one form only, which makes the derived equality right: it is `Spaced` whenever it can be, with a stride
-/// of 1 below two members and a first peer of 0 when empty.
+/// A group has one form only, which makes the derived equality right: unless it has a guest it is `Spaced` whenever it can
+/// be, with a stride of 1 below two members and a first peer of 0 when empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Members {
     Spaced { first: u32, stride: i32, size: u32 },
@@ -21,6 +25,19 @@ enum Members {
 struct List {
     peers: Box<[Peer]>,
     ranks: OnceLock<HashMap<Peer, u32>>,
+}
+
+impl List {
+    fn members(peers: Box<[Peer]>) -> Members {
+        holds::count(&peers, 1);
+        Members::Listed(Arc::new(Self { peers, ranks: OnceLock::new() }))
+    }
+}
+
+impl Drop for List {
+    fn drop(&mut self) {
+        holds::count(&self.peers, -1);
+    }
 }
 
 impl PartialEq for List {
@@ -188,12 +205,13 @@ impl FromIterator<Peer> for Group {
         let gap = |pair: &[Peer]| pair[1].0.checked_signed_diff(pair[0].0);
         match *peers {
             [] => Self::empty(),
+            _ if holds::guests(&peers).next().is_some() => Self(List::members(peers)),
             [only] => Self::range(only, 1),
             [first, ..] => match gap(&peers) {
                 Some(stride) if peers.windows(2).all(|pair| gap(pair) == Some(stride)) => {
                     Self(Members::Spaced { first: first.0, stride, size: peers.len() as u32 })
                 }
-                _ => Self(Members::Listed(Arc::new(List { peers, ranks: OnceLock::new() }))),
+                _ => Self(List::members(peers)),
             },
         }
     }

@@ -12,6 +12,7 @@
 mod access;
 mod collective;
 mod comm;
+mod dynamic;
 mod engine;
 mod error;
 pub mod group;
@@ -33,6 +34,7 @@ pub use collective::{CollectiveCall, Data, PlainCall, Reduction, Roles, RootArg,
 pub use comm::{CommId, ProcessSet, Resource};
 pub use dunlin_coll::Collective;
 pub use dunlin_transport::Peer;
+pub use dynamic::{Program, Spawned};
 pub use engine::Engine;
 pub use error::{Error, ErrorClass, Result};
 pub use p2p::{Holder, MessageId, Mode, Party, TAG_UB, Tag};

@@ -1,5 +1,7 @@
 //! Joining a job, and leaving it.
 
+mod kin;
+
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::OnceLock;
@@ -97,6 +99,8 @@ impl Job {
             local_ranks_per_core: 1,
             caches: Vec::new(),
             profiled: false,
+            universe: None,
+            parent: None,
         };
         Ok(Job::new(0, description, os::shared_memory()?, Launcher::None { address: OnceLock::new() }))
     }
@@ -250,11 +254,20 @@ impl Job {
 
     /// Ends the whole job. The user sees `rank N: {message}` once, so `message` should not name the rank.
     pub fn abort(&self, code: i32, message: &str) -> ! {
-        let code = protocol::failure_code(code);
+        self.end(protocol::failure_code(code), message)
+    }
+
+    /// Like [`Self::abort`], for the failure of a connected job. If this job spawned that one, it gets its exit code.
+    pub fn abort_for_other_job(&self, message: &str) -> ! {
+        self.end(0, message)
+    }
+
+    fn end(&self, reported_code: u8, message: &str) -> ! {
+        let code = reported_code.max(1);
         let message = &message[..message.floor_char_boundary(protocol::LONGEST_MESSAGE)];
         // Reporting comes first, so that the job ends even if another thread holds a stream's lock.
         let reported = matches!(self.launcher, Launcher::Own { reports, .. }
-            if reports.send(&Report::Abort { code, message: message.into() }, &[]).is_ok());
+            if reports.send(&Report::Abort { code: reported_code, message: message.into() }, &[]).is_ok());
         os::flush_streams();
         if !reported {
             let _ = io::stderr().write_all(format!("rank {}: {message}\n", self.rank).as_bytes());

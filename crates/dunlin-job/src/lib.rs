@@ -7,13 +7,15 @@ mod foreign;
 mod job;
 mod layout;
 pub mod machine;
+pub mod names;
 mod os;
 pub mod protocol;
 pub mod settings;
+pub mod spawn;
 
 pub use job::{Job, JobError};
 pub use os::pmix::LIBRARY as PMIX_LIBRARY;
-pub use os::processor_name;
+pub use os::{place, processor_name, socket};
 pub use settings::{Settings, SettingsError, TransportChoice};
 
 #[cfg(test)]

@@ -43,6 +43,10 @@ pub struct Description {
     /// By rank; empty if the ranks are unbound or on several nodes.
     pub caches: Vec<u32>,
     pub profiled: bool,
+    /// The slots of the job's hosts, if the user gave any.
+    pub universe: Option<u32>,
+    /// The port of the job that spawned this one.
+    pub parent: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,7 +54,10 @@ pub enum Report {
     Finalize,
     /// A session has been opened after `Finalize`.
     Resume,
+    /// It carries the link to the launcher of a job that the rank has spawned.
+    Spawned,
     Abort {
+        /// 0 if another job's failure is the cause, whose code then counts.
         code: u8,
         message: String,
     },
@@ -66,6 +73,8 @@ pub enum Question {
     Address { rank: u32 },
     /// The answer is the node's name.
     Host { node: u32 },
+    /// The answer is the [`Slots`](crate::spawn::Slots) for spawned ranks.
+    Slots,
     /// The answer carries the file in which the rank is to record its profile.
     Recording,
 }

@@ -19,10 +19,14 @@ pub const CXX: &str = "DUNLIN_CXX";
 pub const FC: &str = "DUNLIN_FC";
 /// Read by the launcher: the command that logs in to other hosts.
 pub const SSH: &str = "DUNLIN_SSH";
+/// Set by the launcher: its own path, for `MPI_Comm_spawn` to start.
+pub const LAUNCHER: &str = "DUNLIN_LAUNCHER";
 /// Chooses the transport.
 pub const TRANSPORT: &str = "DUNLIN_TRANSPORT";
 
 const PREFIX: &str = "DUNLIN_";
+/// The one setting without the prefix, since other launchers read it too.
+const UNIVERSE_SIZE: &str = "MPIEXEC_UNIVERSE_SIZE";
 
 /// Each has a variable, such as `DUNLIN_ALLGATHER`, that names its algorithm.
 const COLLECTIVES: [&str; 17] = [
@@ -51,7 +55,7 @@ struct Setting {
     apply: fn(&mut Settings, &str) -> Option<()>,
 }
 
-const TABLE: [Setting; 8] = [
+const TABLE: [Setting; 10] = [
     Setting {
         name: "DUNLIN_EAGER_BUDGET",
         expected: "a number of bytes, such as 65536, 64K, 256M or 1G",
@@ -83,6 +87,21 @@ const TABLE: [Setting; 8] = [
         apply: |settings, value| {
             let seconds = value.parse().ok().filter(|seconds| (2..=86_400).contains(seconds));
             seconds.map(|seconds| settings.host_timeout = Duration::from_secs(seconds))
+        },
+    },
+    Setting {
+        name: "DUNLIN_CONNECT_TIMEOUT",
+        expected: "a whole number of seconds, from 1",
+        apply: |settings, value| {
+            let seconds = value.parse().ok().filter(|&seconds| seconds > 0);
+            seconds.map(|seconds| settings.connect_timeout = Duration::from_secs(seconds))
+        },
+    },
+    Setting {
+        name: UNIVERSE_SIZE,
+        expected: "a number of processes, from 1",
+        apply: |settings, value| {
+            value.parse().ok().filter(|&size: &i32| size > 0).map(|size| settings.universe_size = Some(size as u32))
         },
     },
     Setting {
@@ -131,6 +150,9 @@ pub struct Settings {
     pub ports: Option<RangeInclusive<u16>>,
     /// How long a host may be silent before it counts as lost.
     pub host_timeout: Duration,
+    /// How long `MPI_Comm_connect` waits for an accept.
+    pub connect_timeout: Duration,
+    pub universe_size: Option<u32>,
     /// How many hosts the launcher starts from each one.
     pub fanout: usize,
     /// Whether the launcher makes programs that were built against another MPI load Dunlin.
@@ -147,6 +169,8 @@ impl Default for Settings {
             interfaces: Vec::new(),
             ports: None,
             host_timeout: Duration::from_secs(15),
+            connect_timeout: Duration::from_secs(120),
+            universe_size: None,
             fanout: 32,
             drop_in: true,
             algorithms: Vec::new(),
@@ -164,7 +188,7 @@ impl Settings {
         let mut settings = Settings::default();
         for (name, value) in all {
             let (name, value) = (name.as_ref(), value.as_ref());
-            if !name.as_encoded_bytes().starts_with(PREFIX.as_bytes()) || value.is_empty() {
+            if !(name.as_encoded_bytes().starts_with(PREFIX.as_bytes()) || name == UNIVERSE_SIZE) || value.is_empty() {
                 continue;
             }
             let (name, value) = (name.to_string_lossy(), value.display().to_string());

@@ -37,6 +37,7 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Request> {
             _ => None,
         },
         grace: Duration::from_secs(2),
+        kin: Default::default(),
         profile: None,
     };
     let mut wishes = Wishes::default();
@@ -68,7 +69,9 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Request> {
         Err(_) if wishes.hosts.is_some() => Default::default(),
         allocation => allocation?,
     };
-    let Map { hosts, nodes, ranks } = mapping::deal(&wishes, &allocation, &dunlin_job::processor_name())?;
+    let Map { hosts, nodes, ranks, slots } = mapping::deal(&wishes, &allocation, &dunlin_job::processor_name())?;
+    plan.kin.universe = Some(slots.iter().map(|slot| slot.1).sum()).filter(|&total| total > 1);
+    plan.kin.slots = slots;
     plan.apps.iter_mut().zip(ranks).for_each(|(app, ranks)| app.ranks = ranks);
     Ok(Request::Run(Plan { hosts, layout: Layout::new(&nodes), ..plan }))
 }

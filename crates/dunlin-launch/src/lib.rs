@@ -13,6 +13,7 @@ mod output;
 mod plan;
 mod profile;
 mod roster;
+mod spawned;
 mod start;
 mod supervisor;
 pub mod symbols;
@@ -28,6 +29,7 @@ pub use command_line::{Request, USAGE, parse};
 pub use hosts::Host;
 pub use plan::{App, Plan};
 pub use profile::offer_reports;
+pub use spawned::serve_for_rank;
 pub use start::offer_libraries;
 pub use tree::agent::FLAG as AGENT_FLAG;
 
@@ -74,7 +76,12 @@ impl From<anyhow::Error> for Failure {
 pub fn launch(plan: &Plan) -> ExitCode {
     // Only the front may read the terminal for a rank 0 that is elsewhere, since the supervisor leaves its group.
     let relays_typing = plan.hosts[0].access != hosts::Access::Direct && std::io::stdin().is_terminal();
-    ExitCode::from(split(relays_typing, |signals| supervisor::run(plan, signals)).unwrap_or_else(Failure::report))
+    let conclude = |failure| match spawned::origin() {
+        Some(origin) => origin.conclude(failure, plan),
+        None => failure,
+    };
+    let supervise = |signals: &Signals| supervisor::run(plan, signals).map_err(conclude);
+    ExitCode::from(split(relays_typing, supervise).map_err(conclude).unwrap_or_else(Failure::report))
 }
 
 /// Runs this host's part of a job that another host's launcher describes on standard input. See [`launch`].

@@ -25,6 +25,7 @@ pub struct Plan {
     pub(crate) timeout: Option<Duration>,
     /// How long ranks may run after a signal that asks them to stop.
     pub(crate) grace: Duration,
+    pub(crate) kin: Kin,
     /// Where the report of a profile goes.
     pub profile: Option<OsString>,
 }
@@ -38,6 +39,14 @@ impl Plan {
     pub(crate) fn appnums(&self) -> impl Iterator<Item = usize> {
         self.apps.iter().enumerate().flat_map(|(appnum, app)| std::iter::repeat_n(appnum, app.ranks))
     }
+}
+
+/// What concerns the job that spawned this one, and those that it may spawn.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Kin {
+    pub parent: Option<String>,
+    pub universe: Option<u32>,
+    pub slots: dunlin_job::spawn::Slots,
 }
 
 /// One program of a job.

@@ -41,6 +41,10 @@ impl Program {
         environment.insert(settings::JOB.into(), format!("{job:x}").into());
         environment.insert(settings::SIZE.into(), plan.size().to_string().into());
         environment.remove(OsStr::new(settings::RANK));
+        // A program that is its own launcher has no libraries to offer, and cannot start a job for a rank.
+        if let Some(launcher) = DROP_IN.get().and_then(|_| std::env::current_exe().ok()) {
+            environment.insert(settings::LAUNCHER.into(), launcher.into());
+        }
         // One message here spares the user one from each rank.
         let settings = Settings::from_variables(&environment).map_err(anyhow::Error::from)?;
 

@@ -2,7 +2,7 @@
 
 use super::groups::comparison;
 use super::info::{hint, new_info};
-use super::{Form, barrier, enter, request_free};
+use super::{enter, request_free};
 use crate::args::{Comm, Constant, GroupHandle, Handle, Info, Request, Text};
 use crate::constants::standard;
 use crate::fault::{Result, fault};
@@ -110,27 +110,19 @@ fn is_predefined(comm: Comm) -> bool {
 }
 
 pub fn comm_free(comm: &mut Comm) -> Result<()> {
+    free_by(comm, |mpi, id| mpi.free_comm(id))
+}
+
+pub(super) fn free_by(comm: &mut Comm, free: impl FnOnce(&mut Mpi, CommId) -> dunlin_engine::Result<()>) -> Result<()> {
     let state = state_of(*comm)?;
     // The engine refuses to free a predefined one, which must then keep its attributes.
     if !is_predefined(*comm) {
         state.attributes.clear(*comm)?;
     }
-    enter()?.free_comm(comm.id()?)?;
+    free(&mut enter()?, comm.id()?)?;
     state.freed.store(true, Relaxed);
     *comm = Comm::NULL;
     Ok(())
-}
-
-pub fn comm_disconnect(comm: &mut Comm) -> Result<()> {
-    if !is_predefined(*comm) {
-        barrier(Form::Blocking, *comm)?;
-    }
-    comm_free(comm)
-}
-
-/// No job is spawned by another.
-pub fn comm_get_parent() -> Result<Comm> {
-    enter().map(|_| Comm::NULL)
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

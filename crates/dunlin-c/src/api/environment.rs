@@ -153,6 +153,7 @@ pub(super) fn description(with_job: bool) -> Pairs {
 /// If the key is predefined: the address of its `int`, unless it has no value.
 pub(super) fn predefined_attribute(abi: &Dialect, keyval: Keyval) -> Option<Option<usize>> {
     static VALUES: OnceLock<[AtomicI32; 5]> = OnceLock::new();
+    static UNIVERSE: OnceLock<AtomicI32> = OnceLock::new();
     let values = || [TAG_UB, abi.any_source, abi.proc_null, 0, job().map_or(0, |job| job.appnum() as i32)];
     let [tag_ub, io, host, wtime_is_global, appnum] = VALUES.get_or_init(|| values().map(AtomicI32::new));
     let value = match keyval {
@@ -162,7 +163,7 @@ pub(super) fn predefined_attribute(abi: &Dialect, keyval: Keyval) -> Option<Opti
         Keyval::WTIME_IS_GLOBAL => wtime_is_global,
         Keyval::APPNUM => appnum,
         Keyval::LASTUSEDCODE => codes::last_class(abi),
-        Keyval::UNIVERSE_SIZE => return Some(None),
+        Keyval::UNIVERSE_SIZE => UNIVERSE.get_or_init(|| enter().map_or(1, |mpi| mpi.universe_size() as i32).into()),
         _ => return None,
     };
     Some(Some(value.as_ptr().expose_provenance()))

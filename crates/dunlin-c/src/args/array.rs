@@ -92,6 +92,10 @@ impl<T> Array<T> {
         Ok(())
     }
 
+    pub fn is_null(&self) -> bool {
+        self.start.is_null()
+    }
+
     pub fn is_unweighted(&self) -> bool {
         self.start.addr() == UNWEIGHTED
     }
@@ -251,5 +255,44 @@ impl Text {
         let text = &text.as_ref()[..text.as_ref().len().min(limit)];
         self.0.write([text, &[0]].concat())?;
         Ok(text.len() as i32)
+    }
+}
+
+/// An array of C strings.
+#[derive(Clone, Copy)]
+pub struct Texts(Array<*mut u8>);
+
+/// An array of those.
+#[derive(Clone, Copy)]
+pub struct TextLists(Array<*mut *mut u8>);
+
+impl FromC<*mut u8> for Texts {
+    unsafe fn from_c(start: *mut u8, _: &'static Dialect, name: &'static str) -> Self {
+        Self(Array { start: start.cast(), name })
+    }
+}
+
+impl FromC<*mut u8> for TextLists {
+    unsafe fn from_c(start: *mut u8, _: &'static Dialect, name: &'static str) -> Self {
+        Self(Array { start: start.cast(), name })
+    }
+}
+
+impl Texts {
+    pub fn get(self, index: usize) -> Result<Text> {
+        Ok(Text(Array { start: self.0.read(index + 1)?[index], name: self.0.name }))
+    }
+
+    /// The strings before the first null pointer. A null array has none.
+    pub fn iter(self) -> impl Iterator<Item = Text> {
+        (0..).map_while(move |index| self.get(index).ok().filter(|text| !text.is_null()))
+    }
+}
+
+impl TextLists {
+    /// A null array stands for empty lists.
+    pub fn get(self, index: usize) -> Result<Texts> {
+        let start = if self.0.is_null() { std::ptr::null_mut() } else { self.0.read(index + 1)?[index] };
+        Ok(Texts(Array { start, name: self.0.name }))
     }
 }

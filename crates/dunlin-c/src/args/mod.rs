@@ -9,7 +9,7 @@ mod scalar;
 mod status;
 
 use crate::abi::Dialect;
-pub use array::{Array, Counts, HandleSlice, Handles, Text, UNWEIGHTED, WEIGHTS_EMPTY, length};
+pub use array::{Array, Counts, HandleSlice, Handles, Text, TextLists, Texts, UNWEIGHTED, WEIGHTS_EMPTY, length};
 pub use handle::*;
 pub use predefined::PredefinedTypes;
 pub use scalar::{Address, Callback, Choice, Constant, is_special};

@@ -6,7 +6,7 @@
 use super::{ENGINE, Mpi, enter, os};
 use crate::request::{Owner, Request, Work};
 use crate::{CommId, Engine, Error, Holder, Result, error};
-use dunlin_job::{Job, Settings};
+use dunlin_job::Job;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::sync::{Once, OnceLock};
@@ -101,7 +101,7 @@ fn add_user(mpi: &mut Mpi, threads: ThreadLevel) -> Result<()> {
             Some(job) => job,
             None => Job::join().map(|job| JOB.get_or_init(|| job)).map_err(|cause| error!(Other, "{cause}"))?,
         };
-        let settings = Settings::from_env().map_err(|cause| error!(Other, "{cause}"))?;
+        let settings = crate::tools::fix_settings()?;
         let engine = Engine::new(job, &settings)?;
         // SAFETY: this thread holds the lock, and nothing refers to the engine yet.
         unsafe { (*ENGINE.0.get()).write(engine) };
@@ -121,6 +121,7 @@ fn add_user(mpi: &mut Mpi, threads: ThreadLevel) -> Result<()> {
 
 fn remove_user(mpi: &mut Mpi) {
     if USERS.fetch_sub(1, Release) == 1 {
+        mpi.outlast_offspring();
         dunlin_trace::record::finish();
         mpi.job.finalize();
         if EXITING_PROCESS.swap(std::process::id(), Relaxed) == 0 {
@@ -155,7 +156,7 @@ pub fn init(threads: ThreadLevel) -> Result<()> {
     }
     mpi.offer_predefined_comms(true);
     WORLD.store(Stage::Running as u8, Release);
-    Ok(())
+    mpi.meet_parent()
 }
 
 /// `MPI_Finalize`: serves the other ranks until all have got here.
@@ -165,6 +166,9 @@ pub fn init(threads: ThreadLevel) -> Result<()> {
 pub unsafe fn finalize() -> Result<()> {
     // SAFETY: the caller's promise.
     let mut mpi = unsafe { enter()? };
+    if USERS.load(Relaxed) == 1 {
+        mpi.leave_other_jobs();
+    }
     mpi.transport.finish_connecting();
     mpi.barrier(CommId::WORLD)?;
     drop(mpi);
@@ -201,6 +205,7 @@ pub unsafe fn close_session(session: SessionId) -> Result<()> {
     mpi.detach_buffer(Holder::Session(session))?;
     if USERS.load(Relaxed) == 1 {
         mpi.finish_abandoned_transfers();
+        mpi.leave_other_jobs();
     }
     drop(mpi);
     // No thread may have the bias while the engine rests.

@@ -3,7 +3,7 @@
 use super::reduction::separate_reductions;
 use super::{CollectiveCall, Reduction};
 use crate::comm::Roster;
-use dunlin_coll::{Blocks, Call, Root, Schedule, Team, Tuning};
+use dunlin_coll::{Blocks, Call, Figures, Root, Schedule, Team, Tuning};
 use hashbrown::HashTable;
 use std::rc::Rc;
 
@@ -14,6 +14,7 @@ struct Planned {
     hash: u64,
     call: Call,
     user_op: bool,
+    spans_jobs: bool,
     team: Team,
     send: Box<[usize]>,
     receive: Box<[usize]>,
@@ -22,6 +23,8 @@ struct Planned {
 
 pub struct Cache {
     tuning: Tuning,
+    /// Jobs may differ in their settings and networks, but must plan alike.
+    between_jobs: Tuning,
     planned: HashTable<Planned>,
     weight: usize,
 }
@@ -38,7 +41,9 @@ fn hash(roster: &Roster, call: &Call, blocks: Blocks<'_>) -> u64 {
 
 impl Cache {
     pub fn new(tuning: Tuning) -> Self {
-        Self { tuning, planned: HashTable::new(), weight: 0 }
+        let mut between_jobs = Tuning::default();
+        between_jobs.figures = Figures::tcp();
+        Self { tuning, between_jobs, planned: HashTable::new(), weight: 0 }
     }
 
     pub fn schedule(&mut self, roster: &Roster, call: &CollectiveCall) -> Rc<Schedule> {
@@ -50,20 +55,23 @@ impl Cache {
     pub fn find(&mut self, roster: &Roster, call: Call, blocks: Blocks<'_>, user_op: bool) -> Rc<Schedule> {
         let hash = hash(roster, &call, blocks);
         let found = self.planned.find(hash, |planned| {
-            (planned.hash, planned.call, planned.user_op) == (hash, call, user_op)
+            (planned.hash, planned.call, planned.user_op, planned.spans_jobs)
+                == (hash, call, user_op, roster.spans_jobs())
                 && planned.team == roster.team
                 && planned.send.iter().eq(blocks.send)
                 && planned.receive.iter().eq(blocks.receive)
         });
         match found {
             Some(planned) => planned.schedule.clone(),
-            None => self.plan(hash, &roster.team, call, blocks, user_op),
+            None => self.plan(hash, roster, call, blocks, user_op),
         }
     }
 
     #[inline(never)]
-    fn plan(&mut self, hash: u64, team: &Team, call: Call, blocks: Blocks<'_>, user_op: bool) -> Rc<Schedule> {
-        let mut schedule = dunlin_coll::plan(team, &call, blocks, &self.tuning);
+    fn plan(&mut self, hash: u64, roster: &Roster, call: Call, blocks: Blocks<'_>, user_op: bool) -> Rc<Schedule> {
+        let (team, spans_jobs) = (&roster.team, roster.spans_jobs());
+        let tuning = if spans_jobs { &self.between_jobs } else { &self.tuning };
+        let mut schedule = dunlin_coll::plan(team, &call, blocks, tuning);
         if user_op {
             separate_reductions(&mut schedule);
         }
@@ -75,7 +83,8 @@ impl Cache {
         }
         self.weight += weight;
         let (schedule, send, receive) = (Rc::new(schedule), blocks.send.into(), blocks.receive.into());
-        let planned = Planned { hash, call, user_op, team: team.clone(), send, receive, schedule: schedule.clone() };
+        let planned =
+            Planned { hash, call, user_op, spans_jobs, team: team.clone(), send, receive, schedule: schedule.clone() };
         self.planned.insert_unique(hash, planned, |planned| planned.hash);
         schedule
     }

@@ -25,7 +25,7 @@ const NO_COLOR: u32 = u32::MAX;
 impl Roster {
     /// Splits what the ranks of the united roster gave into the local group's and the remote group's.
     fn sides<'a, T>(&self, all: &'a [T]) -> (&'a [T], &'a [T]) {
-        if self.local_is_first() {
+        if self.local_is_first {
             return all.split_at(self.team.size as usize);
         }
         let (remote, local) = all.split_at(self.team.remote_size as usize);
@@ -44,7 +44,7 @@ pub(super) fn chosen(side: &Addresses, choices: &[Choice], color: u32) -> Addres
 impl Engine {
     /// Takes a context for a new communicator, so that it can hold the messages of ranks that finish making it sooner.
     /// The parent exists.
-    pub(super) fn reserve_comm(&mut self, parent: CommId) -> Result<CommId> {
+    pub(crate) fn reserve_comm(&mut self, parent: CommId) -> Result<CommId> {
         if !self.comms.has_room(Comms::CAPACITY) {
             return Err(error!(NoMem, "this rank already has {} communicators, which is the limit", Comms::CAPACITY));
         }
@@ -127,7 +127,12 @@ impl Mpi {
 
     /// Splits by node; a rank that does not `take_part` gets nothing.
     pub fn split_shared(&mut self, parent: CommId, take_part: bool, key: i32) -> Result<Option<CommId>> {
-        let node = self.location(self.me()).node as i32;
+        let (roster, mut node) = (&self.comm(parent)?.roster, self.location(self.me()).node as i32);
+        // Jobs share no windows, and each numbers its own nodes.
+        if roster.spans_jobs() {
+            let is_near = |peer| !self.is_guest(peer) && self.location(peer).node as i32 == node;
+            node = self.united(roster).local.group.peers().position(is_near).expect("this rank is") as i32;
+        }
         self.split(parent, take_part.then_some(node), key)
     }
 

@@ -3,7 +3,7 @@
 use super::Addresses;
 use super::create::{Choice, chosen};
 use crate::collective::Venue;
-use crate::{CommId, Mpi, Peer, Result, Tag, error};
+use crate::{CommId, Mpi, Result, Tag, error};
 
 impl Mpi {
     /// `bridge` is the communicator that holds both leaders, with the other leader's rank in it; only the leader's
@@ -12,31 +12,7 @@ impl Mpi {
         let comm = self.intracomm(local)?;
         let (leader, tag) = (comm.check_target("local leader", leader)?, tag.definite()?);
         let leaders = (comm.rank == leader).then(|| self.leaders_venue(bridge, tag)).transpose()?;
-        self.join_groups(local, leaders)
-    }
-
-    /// Only the leader of `local` gives a venue, where it meets the other group's.
-    pub(super) fn join_groups(&mut self, local: CommId, leaders: Option<Venue>) -> Result<CommId> {
-        let group = self.comms[local].roster.local.group.clone();
-        let id = self.reserve_comm(local)?;
-        let mut ours = vec![[self.me().0, id.0]; group.size() as usize];
-        let venue = self.next_venue(local);
-        self.allgather_at(venue, &mut ours)?;
-
-        let mut theirs = match leaders {
-            Some(venue) => self.allgatherv_at(venue, &ours)?,
-            None => Vec::new(),
-        };
-        let venue = self.next_venue(local);
-        theirs = self.allgatherv_at(venue, &theirs)?;
-        if let Some(shared) = theirs.iter().find_map(|&[peer, _]| group.rank_of(Peer(peer))) {
-            self.free_comm(id)?;
-            return Err(error!(Comm, "rank {shared} of the local group is in the remote group too"));
-        }
-        let side = |members: &[[u32; 2]]| Addresses::of(members.iter().map(|&[peer, context]| (Peer(peer), context)));
-        let roster = self.roster(side(&ours), Some(side(&theirs)), None);
-        self.comms[id].set_roster(roster);
-        Ok(id)
+        self.meet(local, leaders)
     }
 
     /// The two leaders, as an intercommunicator of one rank on each side.

@@ -14,6 +14,7 @@ pub use hardware::Resource;
 pub use parentless::ProcessSet;
 pub(crate) use roster::{Addresses, Roster};
 
+use crate::dynamic::Tie;
 use crate::group::{Group, Similarity};
 use crate::matching::Lists;
 use crate::slab::slab_id;
@@ -46,6 +47,7 @@ pub struct Comm {
     pub users: u32,
     pub freed: bool,
     pub session: Option<SessionId>,
+    ties: Vec<Tie>,
     name: Box<str>,
     topology: Option<Arc<Topology>>,
 }
@@ -55,6 +57,7 @@ impl Comm {
         Self {
             rank: roster.team.rank,
             targets: roster.targets().clone(),
+            ties: roster.ties(),
             roster,
             lists: Default::default(),
             sequence: 0,
@@ -71,7 +74,8 @@ impl Comm {
         Self { name: name.into(), ..Self::new(engine.roster(Addresses::with_context(group, id.0), None, None)) }
     }
 
-    fn set_roster(&mut self, roster: Rc<Roster>) {
+    pub(crate) fn set_roster(&mut self, roster: Rc<Roster>) {
+        self.ties = roster.ties();
         (self.rank, self.targets, self.roster) = (roster.team.rank, roster.targets().clone(), roster);
     }
 
@@ -141,7 +145,12 @@ impl Engine {
         self.attached.forget(id);
         self.drop_unexpected(id);
         self.forget_halves(id);
-        self.comms.vacate(id.0).topology = None;
+        let comm = self.comms.vacate(id.0);
+        comm.topology = None;
+        if !comm.ties.is_empty() {
+            let ties = std::mem::take(&mut comm.ties);
+            self.untie(ties);
+        }
     }
 
     /// Operations under way on it go on.
@@ -151,6 +160,7 @@ impl Engine {
             return Err(error!(Comm, "{} is predefined, and cannot be freed", comm.title()));
         }
         self.comms[id].freed = true;
+        self.forget_parent(id);
         self.collectives.forget(id);
         self.release_comm(id);
         Ok(())

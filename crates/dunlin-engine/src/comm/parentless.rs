@@ -64,6 +64,7 @@ impl Mpi {
         if !group.contains(self.me()) {
             return Ok(None);
         }
+        self.check_connected(group.peers())?;
         let id = self.meet_under_tag(COMMONS, Addresses::with_context(group.clone(), COMMONS.0), tag_for(label))?;
         self.comms[id].session = session;
         Ok(Some(id))
@@ -85,12 +86,13 @@ impl Mpi {
             if local.contains(other) {
                 return Err(error!(Group, "the remote leader is in the local group too"));
             }
-            let alone = |peer| Addresses::with_context(Group::range(peer, 1), COMMONS.0);
+            self.check_connected([other])?;
+            let alone = |peer| Addresses::of(std::iter::once((peer, COMMONS.0)));
             let roster = self.roster(alone(self.me()), Some(alone(other)), None);
             leaders = Some(Venue::tagged(COMMONS, roster, tag_for(label)));
         }
         let Some(side) = self.comm_from_group(local, session, label)? else { return Ok(None) };
-        let joined = self.join_groups(side, leaders);
+        let joined = self.meet(side, leaders);
         self.free_comm(side)?;
         joined.map(Some)
     }

@@ -1,13 +1,14 @@
 //! Who is in a communicator, and how to address each of them.
 
 use crate::Engine;
+use crate::dynamic::Tie;
 use crate::group::Group;
 use dunlin_coll::{Member, Neighbors, Team};
 use dunlin_transport::Peer;
 use foldhash::fast::FixedState;
 use std::cell::OnceCell;
 use std::hash::BuildHasher;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 /// A group, with each member's context.
@@ -53,9 +54,23 @@ pub struct Roster {
     pub remote: Option<Addresses>,
     /// What a profile knows it by.
     pub identity: OnceCell<u64>,
+    /// Whether the local group goes first where both groups need one order. The two groups see it alike.
+    pub local_is_first: bool,
+    /// The members that are of other jobs.
+    guests: Box<[Weak<Peer>]>,
 }
 
 impl Roster {
+    /// All members get the same answer.
+    pub fn spans_jobs(&self) -> bool {
+        !self.guests.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn ties(&self) -> Vec<Tie> {
+        self.guests.iter().filter_map(Weak::upgrade).collect()
+    }
+
     pub fn targets(&self) -> &Addresses {
         self.remote.as_ref().unwrap_or(&self.local)
     }
@@ -67,11 +82,6 @@ impl Roster {
             Some(rank) => self.targets().address(rank),
         }
     }
-
-    /// Whether the local group goes first where both groups need one order. The two groups see it alike.
-    pub fn local_is_first(&self) -> bool {
-        self.local.group.peer(0) <= self.targets().group.peer(0)
-    }
 }
 
 impl Engine {
@@ -82,14 +92,20 @@ impl Engine {
         remote: Option<Addresses>,
         neighbors: Option<Arc<Neighbors>>,
     ) -> Rc<Roster> {
+        let members = || local.group.peers().chain(remote.iter().flat_map(|far| far.group.peers()));
+        let guests = self.guests_among(members());
+        let (placement, ranks_per_core) = match guests[..] {
+            [] => (self.placements.of(self.job, members()), self.job.ranks_per_core()),
+            _ => self.place_across_jobs(members()),
+        };
+        let first = |side: &Addresses| self.process(side.group.peer(0));
+        let local_is_first = remote.as_ref().is_none_or(|remote| first(&local) <= first(remote));
         let team = Team {
             rank: local.group.rank_of(self.me()).expect("a rank is in its own communicator"),
             size: local.group.size(),
             remote_size: remote.as_ref().map_or(0, |remote| remote.group.size()),
-            placement: self
-                .placements
-                .of(self.job, local.group.peers().chain(remote.iter().flat_map(|far| far.group.peers()))),
-            ranks_per_core: self.job.ranks_per_core(),
+            placement,
+            ranks_per_core,
             neighbors,
         };
         Rc::new(Roster {
@@ -98,13 +114,15 @@ impl Engine {
             local,
             remote,
             identity: OnceCell::new(),
+            local_is_first,
+            guests,
         })
     }
 
     /// Both groups of an intercommunicator as one; any other roster as it is.
     pub(super) fn united(&self, roster: &Rc<Roster>) -> Rc<Roster> {
         let Some(remote) = &roster.remote else { return roster.clone() };
-        let (first, second) = if roster.local_is_first() { (&roster.local, remote) } else { (remote, &roster.local) };
+        let (first, second) = if roster.local_is_first { (&roster.local, remote) } else { (remote, &roster.local) };
         self.roster(Addresses::of(first.addresses().chain(second.addresses())), None, None)
     }
 }

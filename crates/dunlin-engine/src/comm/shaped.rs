@@ -10,7 +10,11 @@ impl Engine {
 
     /// Where each rank runs, if `reorder` is allowed and could gain anything.
     fn locations(&self, id: CommId, reorder: bool) -> Result<Option<Vec<Location>>> {
-        let locations = self.intracomm(id)?.roster.local.group.peers().map(|peer| self.location(peer));
+        let roster = &self.intracomm(id)?.roster;
+        if roster.spans_jobs() {
+            return Ok(None);
+        }
+        let locations = roster.local.group.peers().map(|peer| self.location(peer));
         let first = locations.clone().next();
         Ok((reorder && locations.clone().any(|location| Some(location) != first)).then(|| locations.collect()))
     }

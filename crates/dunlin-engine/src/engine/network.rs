@@ -35,11 +35,9 @@ pub fn forced(settings: &Settings) -> Option<Medium> {
     }
 }
 
-pub fn attach(job: &'static Job, settings: &Settings, crowded: bool) -> Result<Transport> {
-    let (medium, alone) = (forced(settings), [job.rank()]);
-    let ranks = if medium.is_some() { &alone } else { job.local_ranks() };
-    let network = (ranks.len() < job.size() as usize).then(|| Network {
-        medium,
+pub fn describe<'a>(job: &'static Job, settings: &'a Settings) -> Network<'a> {
+    Network {
+        medium: forced(settings),
         ranks: job.size(),
         secret: job.secret(),
         interfaces: &settings.interfaces,
@@ -47,7 +45,13 @@ pub fn attach(job: &'static Job, settings: &Settings, crowded: bool) -> Result<T
         one_host: job.nodes() == 1,
         patience: settings.host_timeout,
         directory: Arc::new(JobDirectory(job)),
-    });
+    }
+}
+
+pub fn attach(job: &'static Job, settings: &Settings, crowded: bool) -> Result<Transport> {
+    let (medium, alone) = (forced(settings), [job.rank()]);
+    let ranks = if medium.is_some() { &alone } else { job.local_ranks() };
+    let network = (ranks.len() < job.size() as usize).then(|| describe(job, settings));
     let memory = medium.is_none().then(|| job.memory());
     let node = Node { memory, ranks, me: Peer(job.rank()), crowded, ancestor: job.launcher_pid() };
     Transport::attach(node, network).map_err(|cause| error!(Other, "{cause}"))

@@ -137,7 +137,7 @@ impl Engine {
 impl Mpi {
     /// Does a little of each kind of work, and says whether there was any.
     #[inline(always)]
-    fn step(&mut self) -> bool {
+    pub(crate) fn step(&mut self) -> bool {
         let worked = self.has_chores() && self.do_chores();
         let Some(peer) = self.transport.poll() else { return worked };
         self.receive_from(peer);
@@ -201,6 +201,7 @@ impl Mpi {
     }
 
     fn offer_core(&mut self) {
+        self.tend_guests();
         if self.crowded {
             self.home.note_yield();
         }
@@ -240,7 +241,8 @@ impl Mpi {
             // SAFETY: the engine, and so its transport, lasts as long as the process.
             self.unlocked(|| unsafe { sleep.wait() });
             self.observations.note_sleep(start.elapsed());
-            return self.transport.end_sleep();
+            self.transport.end_sleep();
+            return self.tend_guests();
         }
         if !self.crowded && idleness.polls <= self.spins && self.waiters.all_have_processors() {
             return if self.keeps_others_waiting() { self.let_others_in() } else { std::hint::spin_loop() };

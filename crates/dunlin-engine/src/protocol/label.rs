@@ -39,7 +39,7 @@ pub struct Labels {
     names: HashMap<Label, Vec<u8>>,
     /// Some of the keys of `names`, for a quick look.
     recent: [Label; 32],
-    introduced: HashSet<(Peer, Label)>,
+    pub(super) introduced: HashSet<(Peer, Label)>,
 }
 
 impl Engine {

@@ -9,6 +9,7 @@ mod arrival;
 mod cancel;
 mod far;
 mod fetch;
+mod guests;
 mod holdings;
 mod label;
 mod receive;
@@ -83,6 +84,8 @@ impl Kind {
     const NAME: Self = Self(8);
     /// Bytes that the transport has fetched from another node for the receive in `token`.
     const BORROWED: Self = Self(9);
+    /// `size` says whether the sender still needs its link to a process of another job.
+    const PARTING: Self = Self(32);
     /// The envelope of a partitioned send. `token` is the name that its messages will bear, and the payload its size.
     const PARTITIONS: Self = Self(10);
 }

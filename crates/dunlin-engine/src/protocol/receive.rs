@@ -216,6 +216,7 @@ impl Engine {
             Kind::CANCEL => self.on_cancel(peer, key, token),
             Kind::CANCELLED => self.on_cancelled(RequestId(token)),
             Kind::PARTITIONS => self.on_partitions(peer, key, token, words()[0]),
+            Kind::PARTING => self.on_parting(peer, size),
             Kind::NAME => self.on_name(Label(token), size as usize, bytes),
             Kind(unknown) => panic!("a frame of unknown kind {unknown} came from rank {}", peer.0),
         }

@@ -107,6 +107,8 @@ pub fn meet(store: &dyn Store) -> io::Result<(Description, OwnedFd)> {
             local_ranks_per_core,
             caches: Vec::new(),
             profiled: false,
+            universe: None,
+            parent: None,
         },
         memory,
     ))

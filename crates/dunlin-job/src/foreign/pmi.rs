@@ -24,7 +24,7 @@ struct Connection {
 
 impl Connection {
     fn tell(&self, request: &str) -> io::Result<()> {
-        os::send_all(&self.socket, format!("cmd={request}\n").as_bytes())
+        os::socket::send_all(std::os::fd::AsFd::as_fd(&self.socket), format!("cmd={request}\n").as_bytes())
     }
 
     fn ask(&self, request: &str, answer: &str) -> io::Result<Answer> {

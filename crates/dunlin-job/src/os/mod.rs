@@ -3,12 +3,16 @@
 pub mod cgroup;
 pub mod link;
 pub mod pmix;
+pub mod socket;
 pub mod topology;
 
+use std::ffi::{CStr, OsStr};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::Once;
 
 use rustix::fs::{MemfdFlags, OFlags};
@@ -30,6 +34,27 @@ pub fn processor_name() -> String {
 pub fn socket_namespace() -> String {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     format!("{boot}{}", std::fs::metadata("/proc/self/ns/net").map_or(0, |namespace| namespace.ino()))
+}
+
+/// Equal for processes that can pass descriptors to each other: those of one user in one [`socket_namespace`].
+pub fn place() -> u64 {
+    stable_hash(format!("{} {}", socket_namespace(), rustix::process::geteuid().as_raw()).as_bytes())
+}
+
+/// FNV-1a, which unlike the standard library's hash is the same in every build.
+pub fn stable_hash(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+/// The file that this code was loaded from, with links resolved.
+pub fn this_library() -> Option<PathBuf> {
+    // SAFETY: all zeros is a valid `Dl_info`, and the name that `dladdr` gives lasts while this code is loaded.
+    let name = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(this_library as *const libc::c_void, &mut found);
+        (!found.dli_fname.is_null()).then(|| CStr::from_ptr(found.dli_fname))?
+    };
+    std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
 }
 
 pub fn random_id() -> io::Result<u64> {
@@ -55,15 +80,6 @@ pub fn inherited_socket(descriptor: u32) -> io::Result<UnixStream> {
         libc::fcntl(descriptor as libc::c_int, libc::F_SETFD, libc::FD_CLOEXEC);
         socket.set_nonblocking(false).map(|()| socket)
     }
-}
-
-/// Writes everything, and fails instead of raising SIGPIPE.
-pub fn send_all(socket: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        let sent = rustix::io::retry_on_intr(|| rustix::net::send(socket, bytes, rustix::net::SendFlags::NOSIGNAL))?;
-        bytes = &bytes[sent..];
-    }
-    Ok(())
 }
 
 /// An empty file in memory that has no name and ends with its last user.

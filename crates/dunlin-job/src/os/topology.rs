@@ -8,7 +8,12 @@ use rustix::thread::CpuSet;
 
 /// The processors (hardware threads) on which this thread may run.
 pub fn allowed_processors() -> io::Result<Vec<usize>> {
-    let allowed = rustix::thread::sched_getaffinity(None)?;
+    processors_of(None)
+}
+
+/// The same for another process.
+pub fn processors_of(pid: Option<u32>) -> io::Result<Vec<usize>> {
+    let allowed = rustix::thread::sched_getaffinity(pid.and_then(|pid| rustix::process::Pid::from_raw(pid as i32)))?;
     Ok((0..CpuSet::MAX_CPU).filter(|&processor| allowed.is_set(processor)).collect())
 }
 

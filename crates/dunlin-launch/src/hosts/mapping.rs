@@ -33,6 +33,8 @@ pub struct Map {
     pub nodes: Vec<u32>,
     /// Each program's ranks.
     pub ranks: Vec<usize>,
+    /// One pass over the job's slots, from where its ranks left off.
+    pub slots: dunlin_job::spawn::Slots,
 }
 
 struct Candidate {
@@ -89,6 +91,8 @@ pub fn deal(wishes: &Wishes, allocation: &Allocation, this_host: &str) -> Result
         }
         map.ranks.push(ranks);
     }
+    let runs = shared.make_contiguous().chunk_by(|one, other| one == other);
+    map.slots = runs.map(|run| (dealer.candidates[run[0]].host.item(), run.len() as u32)).collect();
     Ok(map)
 }
 

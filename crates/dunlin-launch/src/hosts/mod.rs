@@ -20,6 +20,13 @@ impl Entry {
     pub fn new(name: &str, slots: usize) -> Entry {
         Entry { name: name.into(), login: Login::default(), slots, most: None }
     }
+
+    /// The entry as an item of `-hosts`.
+    pub fn item(&self) -> String {
+        let host = Host { name: self.name.clone(), access: Access::Ssh(self.login.clone()) };
+        let most = self.most.map(|most| format!(" max_slots={most}")).unwrap_or_default();
+        format!("{} slots={}{most}", host.item(), self.slots)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -98,3 +98,16 @@ pub fn check_executable(path: &Path) -> io::Result<()> {
     rustix::fs::access(path, rustix::fs::Access::EXEC_OK)?;
     if path.is_dir() { Err(Errno::ISDIR.into()) } else { Ok(()) }
 }
+
+/// Closes all descriptors but the standard three. Call it before this process opens any.
+pub fn close_inherited() {
+    // SAFETY: nothing in this process owns them. A kernel that lacks the call leaves them open.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) };
+}
+
+/// Lets this process and those that it starts run on `processors`, as far as it may.
+pub fn use_processors(processors: &[usize]) {
+    let mut set = rustix::thread::CpuSet::new();
+    processors.iter().for_each(|&processor| set.set(processor));
+    let _ = rustix::thread::sched_setaffinity(None, &set);
+}

@@ -81,7 +81,11 @@ impl Supervisor<'_> {
         self.tell_parent(Message::Ended);
 
         self.signals.give_back(self.interrupted);
-        let failure = self.fault.clone().or(self.blemish.clone());
+        let mut failure = self.fault.clone().or(self.blemish.clone());
+        // A spawned job's failure is a blemish, and a rank that has ended because of it leaves the code open.
+        if let Some(failure) = failure.as_mut().filter(|failure| failure.code == 0) {
+            failure.code = self.blemish.as_ref().map_or(1, |blemish| blemish.code);
+        }
         let failure = match forwarding {
             Ok(forwarding) => forwarding.finish(failure),
             Err(()) => failure,

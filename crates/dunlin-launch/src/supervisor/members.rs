@@ -111,6 +111,8 @@ impl Supervisor<'_> {
             ranks_per_core: self.ranks_per_core,
             caches: shares.map(|share| share.cache).collect(),
             profiled: self.profiling.is_some(),
+            universe: self.charter.plan.kin.universe,
+            parent: self.charter.plan.kin.parent.clone().filter(|_| number == 0),
         };
         let (reports, theirs) = Link::pair()?;
         let round = &mut self.rounds[number];
@@ -139,12 +141,14 @@ impl Supervisor<'_> {
             match member.reports.try_receive() {
                 Ok(Some((Report::Finalize, _))) => self.roster.finalize(rank),
                 Ok(Some((Report::Resume, _))) => self.roster.resume(rank),
+                Ok(Some((Report::Spawned, links))) => links.into_iter().for_each(|link| self.adopt(link.into())),
                 Ok(Some((Report::Address(card), _))) => self.publish(self.key(rank, rank as u32), card),
                 Ok(Some((Report::Ask(question), mut descriptors))) => {
                     let Some(link) = descriptors.pop().map(Link::from) else { continue };
                     match question {
                         Question::Address { rank: wanted } => self.look_up(self.key(rank, wanted), Asker::Rank(link)),
                         Question::Recording => self.hand_out_recording(rank, &link),
+                        Question::Slots => _ = link.send(&self.charter.plan.kin.slots, &[]),
                         Question::Host { node } => {
                             self.charter.plan.hosts.get(node as usize).map(|host| link.send(&host.name, &[]));
                         }

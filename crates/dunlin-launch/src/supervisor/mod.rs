@@ -1,5 +1,6 @@
 //! Starts the ranks, sleeps until something happens to one, and ends the job.
 
+mod kin;
 mod life;
 mod members;
 mod profile;
@@ -12,7 +13,6 @@ use std::time::{Duration, Instant};
 
 use dunlin_job::protocol::{self, Link, Listener};
 
-use crate::Failure;
 use crate::binding::Placement;
 use crate::directory::Directory;
 use crate::hosts::Host;
@@ -23,6 +23,7 @@ use crate::roster::{Roster, Rounds, Verdict, blame};
 use crate::tree::branch::{Branch, Stage};
 use crate::tree::trunk::{Inbox, Trunk};
 use crate::tree::{Charter, Message};
+use crate::{Failure, spawned};
 pub use life::{run, run_as_agent};
 use members::{Member, Round};
 use profile::Profiling;
@@ -40,6 +41,9 @@ const TIMED_OUT: u8 = 124;
 const SIGNALS: u64 = u64::MAX;
 const LISTENER: u64 = u64::MAX - 1;
 const INBOX: u64 = u64::MAX - 2;
+const ORIGIN: u64 = u64::MAX - 16;
+/// Plus the link's descriptor.
+const OFFSPRING: u64 = 1 << 48;
 /// Plus the connection's descriptor. A smaller token is a rank.
 const CALLER: u64 = 1 << 32;
 
@@ -73,6 +77,7 @@ struct Supervisor<'a> {
     rounds: Vec<Round>,
     roster: Roster,
     profiling: Option<Profiling>,
+    offspring: HashMap<RawFd, kin::Offspring>,
     has_children: bool,
     interrupted: bool,
     /// The first reason to end the job.
@@ -99,6 +104,7 @@ impl<'a> Supervisor<'a> {
         poller.add(signals, SIGNALS)?;
         poller.add(&listener, LISTENER)?;
         poller.add(inbox, INBOX)?;
+        spawned::origin().map(|origin| poller.add(&origin.link, ORIGIN)).transpose()?;
         Ok(Supervisor {
             charter,
             agent_of: None,
@@ -122,6 +128,7 @@ impl<'a> Supervisor<'a> {
             rounds: Vec::new(),
             roster: Roster::new(plan.size()),
             profiling: plan.profile.as_ref().map(|_| Profiling::new(plan.size())),
+            offspring: HashMap::new(),
             has_children: true,
             interrupted: false,
             fault: None,
@@ -148,6 +155,8 @@ impl<'a> Supervisor<'a> {
                 SIGNALS => self.take_signals()?,
                 LISTENER => self.accept()?,
                 INBOX => self.read_inbox(),
+                ORIGIN => self.hear_origin(),
+                OFFSPRING.. => self.hear_offspring((token - OFFSPRING) as RawFd),
                 CALLER.. => self.greet((token - CALLER) as RawFd)?,
                 rank => self.read_reports(rank as usize),
             }
@@ -165,7 +174,7 @@ impl<'a> Supervisor<'a> {
     }
 
     fn ranks_are_gone(&self) -> bool {
-        self.running.is_empty() && self.branches_are(Stage::Ended)
+        self.running.is_empty() && self.offspring.is_empty() && self.branches_are(Stage::Ended)
     }
 
     fn has_stragglers(&self) -> bool {
@@ -182,7 +191,8 @@ impl<'a> Supervisor<'a> {
     }
 
     fn end(&self) -> Option<Instant> {
-        let flushing = self.aborter.is_some_and(|rank| self.members[rank].is_some());
+        let flushing = self.aborter.is_some_and(|rank| self.members[rank].is_some())
+            || self.offspring.values().any(|offspring| offspring.has_failed);
         self.end.map(|end| if flushing { end + ABORT_FLUSH } else { end })
     }
 
@@ -199,6 +209,7 @@ impl<'a> Supervisor<'a> {
     fn pass_on_fault(&mut self, failure: Failure) {
         if self.fault.is_none() {
             self.tell_parent(Message::Fault(failure.clone()));
+            spawned::origin().inspect(|origin| origin.tell(&failure));
             self.fault = Some(failure);
         }
         if self.end.is_none() {
@@ -243,6 +254,7 @@ impl<'a> Supervisor<'a> {
         self.tell_branches(|| Message::Signal(signal));
         if !local_ranks_have_it {
             self.forward(signal);
+            self.signal_offspring(signal);
         }
         if signals::asks_to_stop(signal) {
             self.interrupt(signal);
