@@ -56,6 +56,9 @@ fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
     if words == [dunlin_launch::AGENT_FLAG] {
         return Ok(dunlin_launch::serve_as_agent());
     }
+    if words == [dunlin_job::spawn::FLAG] {
+        return Ok(dunlin_launch::serve_for_rank());
+    }
     // `dunlin mpicc` is `mpicc`, for where there are no links, as in a wheel.
     let alias = words.first().and_then(|word| word.to_str()).filter(|word| aliases().any(|alias| alias == *word));
     let (name, words) = match alias {

@@ -61,9 +61,7 @@ pub fn find() -> Result<PathBuf> {
 }
 
 pub fn cache() -> Result<PathBuf> {
-    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let folder = chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    Ok(folder.context("there is no cache folder; set HOME or XDG_CACHE_HOME")?.join("dunlin"))
+    dunlin_job::names::cache_folder().context("there is no cache folder; set HOME or XDG_CACHE_HOME")
 }
 
 fn unpack(tree: &Path) -> Result<()> {
