@@ -1,6 +1,6 @@
 //! Reads and writes in all their forms: checking them, finding their place, and converting their data.
 
-use crate::file::Storage;
+use crate::file::{State, Storage};
 use crate::independent::Stretch;
 use crate::os::Disk;
 use crate::team::enter;
@@ -129,7 +129,7 @@ impl File {
         if access.manner == Manner::Independent || self.team.size == 1 {
             return Ok(None);
         }
-        let (hints, atomic) = (lock(&self.state).hints, self.is_atomic());
+        let State { hints, atomic, .. } = *lock(&self.state);
         Meeting::new(self, access.direction, &hints, atomic).map(Some)
     }
 
