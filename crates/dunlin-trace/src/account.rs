@@ -63,7 +63,8 @@ pub struct Origin {
 pub struct Thread {
     /// Threads are numbered in the order of their first calls.
     pub number: u32,
-    pub first_bin: u64,
+    /// When the first bin starts, which may be before the clock did.
+    pub first_bin: i64,
     pub bin_width: f64,
     /// The time in each kind of call.
     pub bins: Vec<[u64; KINDS]>,
@@ -95,7 +96,11 @@ impl Conversion {
     }
 
     pub fn moment(self, time: u64) -> u64 {
-        self.to.saturating_add_signed((time.wrapping_sub(self.from) as i64 as f64 * self.rate).round() as i64)
+        self.signed_moment(time.cast_signed()).max(0).cast_unsigned()
+    }
+
+    fn signed_moment(self, time: i64) -> i64 {
+        ((time.wrapping_sub_unsigned(self.from) as f64 * self.rate).round() as i64).saturating_add_unsigned(self.to)
     }
 
     fn duration(self, length: u64) -> u64 {
@@ -113,7 +118,8 @@ impl Account {
         }
         self.late.iter_mut().for_each(|(_, waits)| duration(&mut waits.sum));
         for thread in &mut self.threads {
-            [&mut thread.first_bin, &mut thread.whole_from].into_iter().for_each(moment);
+            moment(&mut thread.whole_from);
+            thread.first_bin = conversion.signed_moment(thread.first_bin);
             thread.bin_width *= conversion.rate;
             thread.bins.as_flattened_mut().iter_mut().for_each(duration);
             for span in &mut thread.spans {

@@ -119,7 +119,7 @@ impl Reader<'_> {
         let bins = lane.bins[..capacities.bins].iter().map(|bin| bin.map(|time| time.min(bin_width)));
         self.account.threads.push(Thread {
             number,
-            first_bin: self.terms.origin,
+            first_bin: self.terms.origin.cast_signed(),
             bin_width: bin_width as f64,
             bins: bins.collect(),
             spans,
