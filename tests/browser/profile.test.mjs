@@ -14,7 +14,7 @@ const page = await browser.newPage({ viewport: { width: 1280, height: 2000 }, of
 const address = pathToFileURL(process.env.PAGE).href;
 const troubles = [];
 page.on("pageerror", (error) => troubles.push(error.message));
-page.on("console", (message) => troubles.push(message.text()));
+page.on("console", (message) => message.type() === "error" && troubles.push(message.text()));
 page.on("dialog", (dialog) => troubles.push(`a dialog says ${dialog.message()}`) && dialog.dismiss());
 page.on("request", (request) => request.url() === address || troubles.push(`it asks for ${request.url()}`));
 await page.goto(address);

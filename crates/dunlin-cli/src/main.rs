@@ -53,6 +53,7 @@ fn main() -> ExitCode {
 
 fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
     dunlin_launch::offer_libraries(drop_in::arrange);
+    dunlin_launch::offer_reports(dunlin_profile::check_path, dunlin_profile::write);
     if words == [dunlin_launch::AGENT_FLAG] {
         return Ok(dunlin_launch::serve_as_agent());
     }

@@ -107,7 +107,8 @@ fn every_way_to_send_gives_an_arrow_and_a_flow() {
     let expected = (0..3).flat_map(|rank| (0..7).map(move |tag| [rank, (rank + 1) % 3, 8u64.pow(tag as u32), tag]));
     assert_eq!(arrows, expected.collect::<Vec<_>>());
 
-    let trace: Value = serde_json::from_slice(&fs::read(report.folder.path().join("report.trace.json")).unwrap()).unwrap();
+    let trace: Value =
+        serde_json::from_slice(&fs::read(report.folder.path().join("report.trace.json")).unwrap()).unwrap();
     let events = |phase: &str| trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["ph"] == phase).count();
     assert_eq!([events("X"), events("s"), events("f")], [number(&report.data["calls"]["count"]) as usize, 21, 21]);
 }
@@ -153,7 +154,9 @@ fn assert_cut_short(report: &Report, failure: &str) {
 
 #[test]
 fn a_job_that_fails_leaves_its_profile_and_keeps_its_code() {
-    for (how, code, failure) in [("abort", Some(7), "MPI_Abort"), ("killed", Some(137), "SIGKILL"), ("deadlock", None, "eadlock")] {
+    for (how, code, failure) in
+        [("abort", Some(7), "MPI_Abort"), ("killed", Some(137), "SIGKILL"), ("deadlock", None, "eadlock")]
+    {
         let (report, result) = Report::of_program("-n 2", &patterns(), &format!("{how} 10"));
         assert!(result.code != Some(0) && code.is_none_or(|code| result.code == Some(code)), "{result:?}");
         assert_cut_short(&report, failure);
@@ -165,7 +168,7 @@ fn a_launcher_that_is_stopped_or_killed_leaves_the_profile() {
     for (signal, failure) in [(Signal::INT, "SIGINT"), (Signal::KILL, "ended")] {
         let folder = TempDir::new().unwrap();
         let mut running = Running::start(&mut job(&folder, "-n 2", &patterns(), "stall 10"));
-        running.expect("stalled");
+        running.expect("stalled", 1);
         running.signal(signal);
         running.finish();
         assert_cut_short(&Report::open(folder), failure);

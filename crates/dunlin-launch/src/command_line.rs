@@ -11,6 +11,7 @@ use dunlin_job::protocol::Layout;
 use crate::hosts::mapping::{self, Map, Part, Wishes};
 use crate::hosts::{Entry, slurm, syntax};
 use crate::plan::{App, Binding, Label, MOST_RANKS, Plan};
+use crate::profile::check_path;
 
 pub const USAGE: &str = include_str!("usage.txt");
 
@@ -123,7 +124,7 @@ impl<'a> Flag<'a> {
             "bind-to" => plan.binding = binding(&name, &self.value()?)?,
             "timeout" => plan.timeout = timeout(&name, &self.value()?)?,
             "grace" => plan.grace = timeout(&name, &self.value()?)?.unwrap_or_default(),
-            "profile" => plan.profile = Some(self.value()?),
+            "profile" => check_path(plan.profile.insert(self.value()?).as_ref())?,
             "oversubscribe" | "allow-run-as-root" | "genvall" | "envall" => {}
             "h" | "help" => return Ok(Some(Request::Help)),
             "V" | "version" => return Ok(Some(Request::Version)),

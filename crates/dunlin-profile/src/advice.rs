@@ -77,8 +77,8 @@ fn last_calls(report: &Report) -> Option<Advice> {
 fn stragglers(report: &Report) -> Vec<&Rank> {
     let net = |rank: &Rank| rank.awaited.saturating_sub(rank.waiting());
     let worst = report.ranks.iter().map(net).max().unwrap_or(0);
-    let mut suspects: Vec<_> = report.ranks.iter().filter(|&rank| 4 * net(rank) > worst).collect();
-    suspects.retain(|rank| rank.computing as f64 > SLOWER * usual_computing(report) as f64);
+    let slow = (SLOWER * usual_computing(report) as f64) as u64;
+    let suspects: Vec<_> = report.ranks.iter().filter(|&rank| 4 * net(rank) > worst && rank.computing > slow).collect();
     let is_clear = ratio(worst, report.elapsed, 0.0) >= NOTABLE && 2 * suspects.len() <= report.ranks.len();
     if is_clear { suspects } else { Vec::new() }
 }
@@ -101,12 +101,13 @@ fn waiting(report: &Report) -> Option<Advice> {
         let who = capitalized(&words::ranks(&slow.iter().map(|rank| rank.rank).collect::<Vec<_>>()));
         let work = time(slow.iter().map(|rank| rank.computing).sum::<u64>() / slow.len() as u64);
         let usual = time(usual_computing(report));
-        let (holds, it, its) = if slow.len() == 1 { ("holds", "It computes", "its") } else { ("hold", "They compute", "their") };
-        let gain = report.ranks.iter().map(|rank| rank.computing).sum::<u64>() / report.ranks.len() as u64;
+        let (holds, it, its) =
+            if slow.len() == 1 { ("holds", "It computes", "its") } else { ("hold", "They compute", "their") };
+        let mean = report.ranks.iter().map(|rank| rank.computing).sum::<u64>() / report.ranks.len() as u64;
         let text = format!(
             "{it} for {work}, where the median rank computes for {usual}. {waits} Give some of {its} work to the \
              others: an even split would save up to {}.",
-            time(most.computing - gain)
+            time(most.computing - mean)
         );
         (format!("{who} {holds} the others up"), text)
     } else if is_brief && fine_grain(report).is_some() {
@@ -157,7 +158,12 @@ fn tiny_messages(report: &Report) -> Vec<Advice> {
             count(tiny.count, "message"),
             size(tiny.sum / tiny.count),
         );
-        Some(Advice { title: format!("Aggregate the tiny messages at {}", row.place), text, share: Some(share), line: Some(line) })
+        Some(Advice {
+            title: format!("Aggregate the tiny messages at {}", row.place),
+            text,
+            share: Some(share),
+            line: Some(line),
+        })
     };
     streams.into_iter().take(MOST_LINES).filter_map(advise).collect()
 }

@@ -30,9 +30,14 @@ pub fn check_path(path: &Path) -> io::Result<()> {
     let is_html = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm"));
     let is_precious = !is_html && fs::metadata(path).is_ok_and(|status| status.is_file() && status.len() > 0);
     if is_precious || path.as_os_str().as_encoded_bytes().first().is_none_or(|&first| first == b'-') {
-        return Err(io::Error::other(format!("--profile is {path:?}, but must name a page to write, such as report.html")));
+        return Err(io::Error::other(format!(
+            "--profile is {path:?}, but must name a page to write, such as report.html"
+        )));
     }
-    [path.into()].into_iter().chain(trace_path(path)).try_for_each(|path| try_writing(&path).map_err(cannot_write(&path)))
+    [path.into()]
+        .into_iter()
+        .chain(trace_path(path))
+        .try_for_each(|path| try_writing(&path).map_err(cannot_write(&path)))
 }
 
 fn try_writing(path: &Path) -> io::Result<()> {

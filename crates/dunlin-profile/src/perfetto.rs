@@ -57,14 +57,18 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     };
     for (index, track) in tracks.iter().enumerate() {
         for (name, arguments) in [
-            ("process_name", Arguments::Name { name: format!("rank {} on {}", track.rank, report.hosts[track.node as usize]) }),
+            (
+                "process_name",
+                Arguments::Name { name: format!("rank {} on {}", track.rank, report.hosts[track.node as usize]) },
+            ),
             ("process_sort_index", Arguments::Order { sort_index: track.rank }),
             ("thread_name", Arguments::Name { name: format!("thread {}", track.thread.unwrap_or(0)) }),
         ] {
             emit(Event { ph: "M", name, args: Some(arguments), ..on(index) })?;
         }
         for span in &track.spans {
-            let (row, peer) = (&report.by_line[usize::from(span.site)], Some(span.peer).filter(|&it| it != Span::NOBODY));
+            let (row, peer) =
+                (&report.by_line[usize::from(span.site)], Some(span.peer).filter(|&it| it != Span::NOBODY));
             let args = Some(Arguments::Call { at: &row.place, bytes: span.bytes, peer, wait_ns: span.late });
             let (ts, dur) = (microseconds(span.start), Some(microseconds(span.length)));
             emit(Event { ph: "X", name: &row.call, cat: Some(category(span)), ts, dur, args, ..on(index) })?;

@@ -21,7 +21,12 @@ pub fn text(report: &Report, advice: &[Advice], page: &Path, trace: Option<&Path
             percent(efficiency.load_balance),
             percent(efficiency.communication)
         ));
-        lines.push(format!("  {}; {} with {}", count(report.calls.count, "call"), count(sent.count, "message"), size(sent.sum)));
+        lines.push(format!(
+            "  {}; {} with {}",
+            count(report.calls.count, "call"),
+            count(sent.count, "message"),
+            size(sent.sum)
+        ));
         lines.push(format!("  {:>5} {:>9} {:>9} {:>13}", "share", "time", "waiting", "calls"));
     }
     lines.extend(report.by_line.iter().take(MOST_LINES).map(|row| {

@@ -20,14 +20,28 @@ use dunlin_trace::format::{Capacities, Terms};
 use crate::symbols::Symbols;
 pub use clocks::{Comparison, Stopwatch, to_parent};
 
+/// Fails if a report cannot go to a path.
+pub type CheckPath = fn(&Path) -> io::Result<()>;
 /// Writes a profile's report to a path, and returns a summary for the terminal.
-pub type Reporter = fn(Profile, &Path) -> io::Result<String>;
+pub type WriteReport = fn(Profile, &Path) -> io::Result<String>;
 
-pub static REPORTER: OnceLock<Reporter> = OnceLock::new();
+static REPORTER: OnceLock<(CheckPath, WriteReport)> = OnceLock::new();
 
 /// For a launcher that can write the report that `--profile` asks for.
-pub fn offer_reports(reporter: Reporter) {
-    REPORTER.get_or_init(|| reporter);
+pub fn offer_reports(check: CheckPath, write: WriteReport) {
+    REPORTER.get_or_init(|| (check, write));
+}
+
+fn reporter() -> io::Result<&'static (CheckPath, WriteReport)> {
+    REPORTER.get().ok_or_else(|| io::Error::other("this launcher cannot write a profile"))
+}
+
+pub fn check_path(path: &Path) -> io::Result<()> {
+    reporter()?.0(path)
+}
+
+pub fn write_report(profile: Profile, path: &Path) -> io::Result<String> {
+    reporter()?.1(profile, path)
 }
 
 struct Recording {

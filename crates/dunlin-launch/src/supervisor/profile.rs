@@ -11,7 +11,7 @@ use dunlin_trace::account::{Account, Profile};
 use super::Supervisor;
 use crate::Failure;
 use crate::plan::App;
-use crate::profile::{Comparison, REPORTER, Recordings, to_parent};
+use crate::profile::{Comparison, Recordings, to_parent, write_report};
 use crate::tree::{Message, Post};
 
 /// How often an agent asks its parent the time. The quickest answer counts.
@@ -134,8 +134,7 @@ impl Supervisor<'_> {
             failure,
             accounts: profiling.accounts,
         };
-        let reporter = REPORTER.get().context("this launcher cannot write a profile")?;
-        Ok(Some(reporter(profile, Path::new(path))?))
+        Ok(Some(write_report(profile, Path::new(path))?))
     }
 }
 

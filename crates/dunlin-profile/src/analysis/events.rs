@@ -8,7 +8,8 @@ pub type Part<T> = (usize, T);
 
 fn parts<T: Copy + Ord>(accounts: &[Account], of: impl Fn(&Account) -> &[T]) -> Vec<Part<T>> {
     let numbered = accounts.iter().enumerate();
-    let mut parts: Vec<_> = numbered.flat_map(|(index, account)| of(account).iter().map(move |&it| (index, it))).collect();
+    let mut parts: Vec<_> =
+        numbered.flat_map(|(index, account)| of(account).iter().map(move |&it| (index, it))).collect();
     // The id is the first field.
     parts.sort_unstable_by_key(|&(index, it)| (it, index));
     parts

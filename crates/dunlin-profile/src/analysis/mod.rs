@@ -102,7 +102,8 @@ impl Report {
         late_pairs.sort_by_key(|pair| Reverse(pair.waits.sum));
         late_pairs.truncate(MOST_LATE_PAIRS);
 
-        let ranks = accounts.iter().enumerate().map(|(index, account)| Rank::new(account, index, &lines, &waits, &awaited));
+        let ranks =
+            accounts.iter().enumerate().map(|(index, account)| Rank::new(account, index, &lines, &waits, &awaited));
         let ranks: Vec<_> = ranks.collect();
         let (by_call, mut calls) = (lines.by_call(), Tally::default());
         by_call.iter().for_each(|row| calls.merge(row.totals.calls));

@@ -61,7 +61,8 @@ impl Timeline {
             of_account.push(tracks.len()..tracks.len() + threads.len());
             tracks.extend(threads.into_iter().map(|thread| {
                 let spans = thread.spans.iter().map(|&span| {
-                    let (late, peer) = waits.of_call.get(&(index, span.start)).copied().unwrap_or((span.late, span.peer));
+                    let (late, peer) =
+                        waits.of_call.get(&(index, span.start)).copied().unwrap_or((span.late, span.peer));
                     Span { site: lines.of(index, span.site.into()) as u16, late: late.min(span.length), peer, ..span }
                 });
                 Track::new(account, thread, spans.collect())
@@ -87,7 +88,8 @@ impl Track {
         let fold = account.threads.len().next_power_of_two();
         let bin_width = thread.bin_width * fold as f64;
         let used = thread.bins.iter().rposition(|bin| *bin != [0; KINDS]).map_or(0, |last| last + 1);
-        let part = |bins: &[[u64; KINDS]], kind: usize| bins.iter().map(|bin| bin[kind]).sum::<u64>() as f64 / bin_width;
+        let part =
+            |bins: &[[u64; KINDS]], kind: usize| bins.iter().map(|bin| bin[kind]).sum::<u64>() as f64 / bin_width;
         let bins = thread.bins[..used].chunks(fold).map(|bins| std::array::from_fn(|kind| part(bins, kind) as f32));
         let bins: Vec<_> = bins.collect();
         Track {

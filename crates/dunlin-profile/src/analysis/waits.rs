@@ -43,7 +43,8 @@ impl Waits {
         let mut samples = waits.sample(accounts);
         let sites = || {
             let numbered = accounts.iter().enumerate();
-            let all = numbered.flat_map(|(index, it)| (0..).zip(&it.sites).map(move |(site, it)| (index, site, &it.totals)));
+            let all =
+                numbered.flat_map(|(index, it)| (0..).zip(&it.sites).map(move |(site, it)| (index, site, &it.totals)));
             all.filter(|(.., totals)| totals.meetings.count > 0)
         };
         // By line, the least mean time and its rank: that one came last.
@@ -69,7 +70,8 @@ impl Waits {
                 *blame.entry((line, rank)).or_default() += time;
             }
             lines.rows[line].collective_waits += wait;
-            let kind = Some(Kind::from_number(totals.kind as u16)).filter(|kind| matches!(kind, Kind::Window | Kind::File));
+            let kind =
+                Some(Kind::from_number(totals.kind as u16)).filter(|kind| matches!(kind, Kind::Window | Kind::File));
             waits.by_kind[index][kind.unwrap_or(Kind::Collective) as usize] += wait;
         }
         let mut blame: Vec<_> = blame.into_iter().filter(|&(_, time)| time > 0).collect();
