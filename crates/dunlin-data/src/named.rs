@@ -179,6 +179,12 @@ impl Named {
         }
     }
 
+    /// Whether `MPI_Compare_and_swap` takes it: an integer, a logical or a byte.
+    #[inline]
+    pub const fn can_swap(self) -> bool {
+        matches!(self.class(), Class::Integer(_) | Class::Logical(_) | Class::Byte)
+    }
+
     /// The number that the type starts with. Its size is the type's alignment.
     pub(crate) const fn scalar(self) -> Scalar {
         use Class::*;

@@ -5,6 +5,7 @@ mod constructors;
 mod fortran;
 mod measures;
 mod section;
+mod serial;
 mod signature;
 mod stored;
 

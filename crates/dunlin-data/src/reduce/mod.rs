@@ -77,10 +77,17 @@ impl Kernel {
     /// The kernel for a type whose data all has one predefined type, or `None` if the operation is not defined on it.
     /// `Replace` and `NoOp` take any type, and every operation takes a type with no data.
     pub fn find(op: Op, datatype: &Datatype) -> Option<Kernel> {
-        match datatype.element() {
+        if datatype.size() == 0 && datatype.element().is_none() {
+            return Self::copying(Op::NoOp, 1);
+        }
+        Self::of_element(op, datatype.element())
+    }
+
+    /// Like [`Self::find`], for a type with data, by its [`Datatype::element`].
+    pub fn of_element(op: Op, element: Option<Element>) -> Option<Kernel> {
+        match element {
             Some(Element::Named(named)) => Self::of_named(op, named),
             Some(Element::Pair(value, index)) => Self::of_pair(op, value, index),
-            None if datatype.size() == 0 => Self::copying(Op::NoOp, 1),
             None => Self::copying(op, 1),
         }
     }
