@@ -5,12 +5,15 @@
 //! releases it.
 
 mod cpu;
+mod heap;
 mod net;
 mod os;
 mod shm;
 
+pub use heap::{Heap, Place, View};
 pub use net::{Call, Directory, Door, DoorAddress, Landing, Medium, Network};
-pub use shm::{Frame, Invitation, MAX_PAYLOAD, Node, Sleep, Slot, Transport};
+pub use os::Direction;
+pub use shm::{Frame, Invitation, MAX_PAYLOAD, Node, Reach, Sleep, Slot, Transport};
 
 /// A process, as an index into this process's table of peers. The job's ranks come first, in order, and then
 /// processes of other jobs, whose numbers mean nothing to any other process.

@@ -3,8 +3,9 @@
 pub mod bell;
 pub mod net;
 
+use rustix::fs::FallocateFlags;
 use rustix::mm::{MapFlags, ProtFlags};
-use rustix::process::{PTracer, Pid};
+use rustix::process::{PTracer, Pid, Resource};
 use rustix::thread::{MembarrierCommand, futex};
 use std::io;
 use std::ops::Range;
@@ -21,9 +22,9 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    /// Every rank gives the file the same length, so it does not matter who is first. Pages cost nothing until used.
+    /// The start of a file that any rank may be the first to map. Pages cost nothing until used.
     pub fn new(file: BorrowedFd<'_>, len: usize) -> io::Result<Self> {
-        rustix::fs::ftruncate(file, len as u64)?;
+        grow(file, len)?;
         Self::part(file, 0..len)
     }
 
@@ -67,6 +68,28 @@ pub fn shared_file(len: usize) -> io::Result<OwnedFd> {
     Ok(file)
 }
 
+/// Makes a file in memory at least `len` bytes long, which is not 0. Unlike `ftruncate`, it never undoes another
+/// process's growth.
+pub fn grow(file: BorrowedFd<'_>, len: usize) -> io::Result<()> {
+    // Past this limit the kernel would send a signal.
+    if rustix::process::getrlimit(Resource::Fsize).current.is_some_and(|limit| len as u64 > limit) {
+        return Err(io::Error::other(format!("{len} bytes are more than `ulimit -f` allows")));
+    }
+    Ok(rustix::io::retry_on_intr(|| rustix::fs::fallocate(file, FallocateFlags::empty(), len as u64 - 1, 1))?)
+}
+
+/// Gives some pages of a file in memory back to the system.
+pub fn discard(file: BorrowedFd<'_>, bytes: Range<usize>) {
+    let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+    rustix::fs::fallocate(file, punch, bytes.start as u64, bytes.len() as u64).ok();
+}
+
+/// The bytes of memory and swap.
+pub fn total_memory() -> usize {
+    let system = rustix::system::sysinfo();
+    (system.totalram + system.totalswap) as usize * system.mem_unit as usize
+}
+
 /// Asks to be interrupted by other processes' [`fence_everyone`]. False where the kernel or a sandbox refuses.
 pub fn join_fences() -> bool {
     rustix::thread::membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok()
@@ -93,13 +116,24 @@ pub fn allow_readers_under(ancestor: u32) {
     }
 }
 
-/// Fills `len` bytes at `into` from another process's memory. False if any of them could not be read.
+/// What is done to another process's memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+/// Copies between `ranges` of another process's addresses and as many bytes at `local`. False if any could not be, or
+/// they are more than the kernel takes at once: 1,024 ranges, or nearly 2 GiB.
 ///
 /// # Safety
-/// `into` is valid for writes of `len` bytes.
-pub unsafe fn read_process(pid: u32, address: usize, into: *mut u8, len: usize) -> bool {
-    let local = libc::iovec { iov_base: into.cast(), iov_len: len };
-    let remote = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: len };
-    // SAFETY: the caller vouches for the local range, and the kernel checks the remote one.
-    unsafe { libc::process_vm_readv(pid as libc::pid_t, &local, 1, &remote, 1, 0) == len as isize }
+/// `local` is valid for that.
+pub unsafe fn copy_across(pid: u32, direction: Direction, ranges: &[Range<usize>], local: *mut u8) -> bool {
+    let vector =
+        |range: &Range<usize>| libc::iovec { iov_base: range.start as *mut libc::c_void, iov_len: range.len() };
+    let remote: smallvec::SmallVec<_, 1> = ranges.iter().map(vector).collect();
+    let local = libc::iovec { iov_base: local.cast(), iov_len: ranges.iter().map(Range::len).sum() };
+    let copy = if direction == Direction::Read { libc::process_vm_readv } else { libc::process_vm_writev };
+    // SAFETY: the caller vouches for the local range, and the kernel checks the remote ones.
+    unsafe { copy(pid as libc::pid_t, &local, 1, remote.as_ptr(), remote.len() as _, 0) == local.iov_len as isize }
 }

@@ -5,6 +5,7 @@
 
 mod guests;
 mod pool;
+mod reach;
 mod receive;
 mod remote;
 mod ring;
@@ -14,7 +15,9 @@ mod signal;
 mod sleep;
 
 pub use guests::Invitation;
+pub use reach::Reach;
 pub use receive::Frame;
+pub use segment::segment_bytes;
 pub use send::Slot;
 pub use sleep::{Sleep, Sleeper};
 
@@ -194,25 +197,6 @@ impl Transport {
     #[inline]
     pub fn pressure(&self, peer: Peer) -> u32 {
         self.links[peer.index()].control().notices.pressure.load(Ordering::Relaxed)
-    }
-
-    /// Copies from `peer`'s own memory without its help. False if that is denied, or the range is not all readable.
-    ///
-    /// # Safety
-    /// `into` is valid for writes of `len` bytes.
-    pub unsafe fn read_from(&mut self, peer: Peer, address: usize, into: *mut u8, len: usize) -> bool {
-        let link = &mut self.links[peer.index()];
-        let notices = &link.control().notices;
-        let (pid, proof) = (notices.pid.load(Ordering::Relaxed), notices.own_address.load(Ordering::Relaxed));
-        // In another PID namespace the number may name some other process.
-        let readable = *link.readable.get_or_insert_with(|| {
-            let mut found = 0u64;
-            // SAFETY: `found` has the eight bytes.
-            let read = unsafe { os::read_process(pid, proof as usize, (&raw mut found).cast(), 8) };
-            read && found == proof && pid != std::process::id()
-        });
-        // SAFETY: the caller vouches for `into`.
-        readable && unsafe { os::read_process(pid, address, into, len) }
     }
 }
 

@@ -137,13 +137,17 @@ impl Shape {
     }
 }
 
+/// How much of the node's file the segment takes.
+pub fn segment_bytes(ranks: usize) -> usize {
+    Shape::new(ranks).region(ranks)
+}
+
 impl Segment {
     pub fn map(file: Option<BorrowedFd<'_>>, ranks: usize) -> io::Result<Self> {
         if ranks > MAX_RANKS {
             return Err(io::Error::other(format!("a node holds at most {MAX_RANKS} ranks, not {ranks}")));
         }
-        let shape = Shape::new(ranks);
-        let len = shape.region(ranks);
+        let (shape, len) = (Shape::new(ranks), segment_bytes(ranks));
         Ok(Self { mapping: file.map_or_else(|| Mapping::private(len), |file| Mapping::new(file, len))?, shape, ranks })
     }
 
