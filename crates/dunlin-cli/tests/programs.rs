@@ -57,6 +57,11 @@ programs! {
     traffic_without_cross_memory: "traffic.c DUNLIN_CROSS_MEMORY=off", BOTH, [2, 7];
     traffic_on_a_small_budget: "traffic.c DUNLIN_EAGER_BUDGET=64K", BOTH, [2, 18];
     requests: "requests.c", BOTH, [1, 2, 3];
+    one_sided: "one_sided.c", BOTH, [1, 3];
+    one_sided_without_cross_memory: "one_sided.c DUNLIN_CROSS_MEMORY=off", &[Abi::Mpich], [2];
+    one_sided_over_tcp: "one_sided.c DUNLIN_TRANSPORT=tcp", BOTH, [2, 3];
+    windows: "windows.c", BOTH, [1, 2, 5];
+    windows_over_tcp: "windows.c DUNLIN_TRANSPORT=tcp", BOTH, [2, 3];
     huge: "huge.c", BOTH, [2];
     progress: "progress.c", BOTH, [2, 5];
     threads: "threads.c", BOTH, [1, 2, 3];

@@ -15,6 +15,7 @@ use crate::protocol::{Arrival, Holdings, Label, Labels, Link};
 use crate::request::{Request, Requests};
 use crate::tools::Observations;
 use crate::trace::Tracer;
+use crate::window::Windows;
 use crate::{CommId, Result, progress};
 use dunlin_job::{Job, Settings};
 use dunlin_transport::{Peer, Transport};
@@ -49,6 +50,7 @@ pub struct Engine {
     pub(crate) partitioned: Partitioned,
     pub(crate) observations: Observations,
     pub(crate) tracer: Option<Box<Tracer>>,
+    pub(crate) windows: Windows,
     pub(crate) waiters: Waiters,
     pub(crate) home: Home,
     pub(crate) rivals: Rivals,
@@ -92,6 +94,7 @@ impl Engine {
             partitioned: Partitioned::new(),
             observations: Observations::default(),
             tracer: Tracer::if_profiled(job)?,
+            windows: Windows::default(),
             waiters: Waiters::default(),
             home: Home::new(job.local_ranks().partition_point(|&rank| rank < me.0), job.local_ranks().len()),
             rivals: Rivals::default(),

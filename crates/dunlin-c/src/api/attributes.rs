@@ -10,7 +10,7 @@ use crate::objects::comms::state_of;
 pub use {comm_create_keyval as keyval_create, comm_free_keyval as keyval_free};
 pub use {comm_delete_attr as attr_delete, comm_get_attr as attr_get, comm_set_attr as attr_put};
 
-fn deliver(value: Option<usize>, place: Array<usize>) -> Result<bool> {
+pub(super) fn deliver(value: Option<usize>, place: Array<usize>) -> Result<bool> {
     place.write(value)?;
     Ok(value.is_some())
 }

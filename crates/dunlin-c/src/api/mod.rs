@@ -22,6 +22,7 @@ mod groups;
 mod hardware;
 mod info;
 mod memory;
+mod one_sided;
 mod operations;
 mod p2p;
 mod packing;
@@ -36,7 +37,7 @@ mod windows;
 
 pub use {attributes::*, collectives::*, communicators::*, completion::*, converters::*, datatypes::*, decoding::*};
 pub use {environment::*, errors::*, generalized::*, groups::*, info::*, memory::*, operations::*, p2p::*};
-pub use {file_access::*, fortran::*, hardware::*, topologies::*, windows::*};
+pub use {file_access::*, fortran::*, hardware::*, one_sided::*, topologies::*, windows::*};
 pub use {files::*, packing::*, partitioned::*, processes::*, sessions::*, statuses::*, tools::*};
 
 use crate::args::Info;

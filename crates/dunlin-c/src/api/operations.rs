@@ -51,7 +51,7 @@ impl Drop for Bound {
 
 impl OpHandle {
     #[inline(always)]
-    fn predefined(self) -> Option<Op> {
+    pub(super) fn predefined(self) -> Option<Op> {
         Some(match self {
             Self::SUM => Op::Sum,
             Self::MIN => Op::Min,

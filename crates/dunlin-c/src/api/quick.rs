@@ -3,6 +3,10 @@
 //! Each takes the arguments of the body that has its name. `None` means that nothing has happened, and the shim then
 //! calls that body, which also explains errors. Keeping the two apart keeps these free of spills and drop code.
 
+mod one_sided;
+
+pub use one_sided::*;
+
 use super::Form;
 use super::collectives::back_to_back;
 use crate::args::{Address, Comm, Counts, Handle, OpHandle, Request, StatusArg, TypeHandle};

@@ -3,8 +3,8 @@
 use super::{FromC, ToC};
 use crate::abi::{Dialect, Family};
 use crate::constants::standard::UNDEFINED;
-use crate::fault::{Result, fault, null_pointer};
-use dunlin_engine::{Party, RootArg, Tag};
+use crate::fault::{Result, null_pointer};
+use dunlin_engine::{Error, ErrorClass, Party, RootArg, Tag};
 
 macro_rules! from_c {
     ($($raw:ty => $type:ty: |$value:ident, $abi:pat_param, $name:pat_param| $converted:expr;)*) => {$(
@@ -86,8 +86,15 @@ pub struct Choice {
 impl Choice {
     /// The canonical value. `wanted` describes the family.
     pub fn among(self, family: Family, wanted: &'static str) -> Result<i32> {
+        self.among_or(ErrorClass::Arg, family, wanted)
+    }
+
+    /// Like [`Self::among`], for an argument that has an error class of its own.
+    #[inline(always)]
+    pub fn among_or(self, class: ErrorClass, family: Family, wanted: &'static str) -> Result<i32> {
         let Self { value, abi, name } = self;
-        abi.import(family, value).ok_or_else(|| fault!(Arg, "{name} {value} is not {wanted}"))
+        abi.import(family, value)
+            .ok_or_else(|| Error::new(class, format_args!("{name} {value} is not {wanted}")).into())
     }
 }
 

@@ -53,7 +53,7 @@ owners!(Comm Win File Session Errhandler);
 
 impl From<CommId> for Owner {
     fn from(id: CommId) -> Self {
-        Self::Comm(id.into())
+        Win::owning(id).map_or(Self::Comm(id.into()), Self::Win)
     }
 }
 

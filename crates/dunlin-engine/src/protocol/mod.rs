@@ -21,6 +21,7 @@ pub use label::{Label, Labels};
 pub use send::{Manner, Publish, Sending};
 
 use crate::matching::Key;
+use crate::window::Lane;
 use crate::{CommId, RequestId};
 use bytemuck::{Pod, Zeroable};
 use dunlin_transport::{Frame, Header, Peer};
@@ -88,6 +89,21 @@ impl Kind {
     const PARTING: Self = Self(32);
     /// The envelope of a partitioned send. `token` is the name that its messages will bear, and the payload its size.
     const PARTITIONS: Self = Self(10);
+    const RECORDS: Self = Self(WindowFrame::Records as u8);
+    const SEQUEL: Self = Self(WindowFrame::Sequel as u8);
+}
+
+/// The frames of one-sided communication, whose headers say only what kind they are.
+#[derive(Clone, Copy)]
+pub enum WindowFrame {
+    Records = 48,
+    Sequel,
+}
+
+impl WindowFrame {
+    pub fn header(self) -> Header {
+        Envelope::control(Kind(self as u8), 0, 0).header()
+    }
 }
 
 /// A frame's header.
@@ -156,4 +172,6 @@ pub struct Link {
     transfers: u32,
     /// A label whose name the peer has been sent.
     last_label: Label,
+    /// One-sided operations, which keep an order of their own.
+    pub lane: Option<Box<Lane>>,
 }

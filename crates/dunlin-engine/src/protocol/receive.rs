@@ -218,6 +218,8 @@ impl Engine {
             Kind::PARTITIONS => self.on_partitions(peer, key, token, words()[0]),
             Kind::PARTING => self.on_parting(peer, size),
             Kind::NAME => self.on_name(Label(token), size as usize, bytes),
+            Kind::RECORDS => self.on_records(peer, bytes),
+            Kind::SEQUEL => self.on_sequel(peer, bytes),
             Kind(unknown) => panic!("a frame of unknown kind {unknown} came from rank {}", peer.0),
         }
     }

@@ -254,7 +254,7 @@ impl Engine {
         self.add_to_backlog(peer);
     }
 
-    fn add_to_backlog(&mut self, peer: Peer) {
+    pub(crate) fn add_to_backlog(&mut self, peer: Peer) {
         if !std::mem::replace(&mut self.links[peer.index()].in_backlog, true) {
             self.backlog.push(peer);
             self.events += 1;
@@ -284,9 +284,11 @@ impl Engine {
     pub(crate) fn send_backlog(&mut self) -> bool {
         let (mut worked, mut next) = (false, 0);
         while let Some(&peer) = self.backlog.get(next) {
-            worked |= self.send_turn(peer);
+            worked |= self.send_turn(peer) | self.send_lane(peer);
             let link = &mut self.links[peer.index()];
-            link.in_backlog = !link.outbox.is_empty() || !link.accepted.is_empty();
+            link.in_backlog = !link.outbox.is_empty()
+                || !link.accepted.is_empty()
+                || link.lane.as_ref().is_some_and(|lane| lane.is_busy());
             if link.in_backlog {
                 next += 1;
             } else {

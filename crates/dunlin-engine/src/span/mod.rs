@@ -90,10 +90,15 @@ impl Span {
     /// # Safety
     /// The span can be read.
     pub unsafe fn to_owned(&self) -> Self {
-        let mut copy = Vec::with_capacity(self.len);
-        // SAFETY: the caller's promise, and the vector has room.
-        unsafe { self.read(0, copy.as_mut_ptr(), self.len) };
-        Self::shaped(copy.as_mut_ptr(), self.len, Shape::Owned(copy))
+        // SAFETY: the caller's promise, and there is room.
+        Self::filled(self.len, |room| unsafe { self.read(0, room, self.len) })
+    }
+
+    /// `len` bytes of its own, which `fill` writes.
+    pub fn filled(len: usize, fill: impl FnOnce(*mut u8)) -> Self {
+        let mut bytes = Vec::with_capacity(len);
+        fill(bytes.as_mut_ptr());
+        Self::shaped(bytes.as_mut_ptr(), len, Shape::Owned(bytes))
     }
 
     #[inline(always)]
