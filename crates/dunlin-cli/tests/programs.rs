@@ -67,6 +67,7 @@ programs! {
     threads: "threads.c", BOTH, [1, 2, 3];
     sessions: "sessions.c", BOTH, [1, 2, 5];
     partitioned: "partitioned.c", BOTH, [1, 3];
+    tools: "tools.c", BOTH, [1, 2];
     errors: "errors.c", BOTH, [1, 2];
     exceptions: "exceptions.cpp", &[Abi::Mpich], [1, 2];
 
