@@ -10,7 +10,7 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use support::running::Running;
-use support::{Abi, Outcome, compile, mpiexec, outcome, succeed};
+use support::{Abi, Outcome, compile, mpiexec, outcome, succeed, tool};
 use tempfile::TempDir;
 
 const MILLISECOND: u64 = 1_000_000;
@@ -145,6 +145,69 @@ fn threads_and_a_ranks_several_programs_all_count() {
     assert_eq!(Report::open(folder).arrows().len(), 14);
 }
 
+#[test]
+fn windows_and_files_show_without_the_messages_that_serve_them() {
+    for transport in ["auto", "tcp"] {
+        let folder = TempDir::new().unwrap();
+        let mut job = job(&folder, "-n 2", &patterns(), "stores 3 data");
+        succeed(job.current_dir(&folder).env("DUNLIN_TRANSPORT", transport));
+        let report = Report::open(folder);
+        assert_eq!(report.data["matrix"]["cells"], json!([[0, 1, 6, 600], [1, 0, 6, 600]]));
+        let puts = json!({"kind": "Window", "bits": 7, "count": 12, "bytes": 1200});
+        assert_eq!(report.data["sizes"], json!([puts, {"kind": "File", "bits": 13, "count": 2, "bytes": 10_000}]));
+        assert!(report.list("/ranks").iter().all(|rank| number(&rank["windows"]) > 0 && number(&rank["files"]) > 0));
+    }
+}
+
+/// Of a job of two, in which each rank sends three messages of 8 bytes from one line.
+fn assert_three_sends(report: &Report, call: &str, place: &str) {
+    let send = report.line(call);
+    assert_eq!([&send["place"], &send["calls"]["count"], &send["bytes"]], [&json!(place), &json!(6), &json!(48)]);
+    assert_eq!(report.arrows().len(), 6);
+}
+
+#[test]
+fn fortran_has_its_lines() {
+    let folder = TempDir::new().unwrap();
+    for interface in ["mpi", "mpi_f08"] {
+        let mut build = tool("mpifort");
+        build.args(["-Wall", "-Werror", "-g", &format!("-DINTERFACE={interface}")]).arg(source("trade.F90"));
+        succeed(build.current_dir(&folder));
+        let report = Report::of_program("-n 2", &folder.path().join("a.out"), "").0;
+        assert_three_sends(&report, "MPI_Send", &place("trade.F90", "call MPI_Send"));
+    }
+}
+
+#[test]
+fn python_has_its_lines() {
+    let Some(python) = std::env::var_os("MPI4PY_PYTHON") else { return testbed::skip("MPI4PY_PYTHON is unset") };
+    for company in ["alone", "threaded"] {
+        let folder = TempDir::new().unwrap();
+        succeed(job(&folder, "-n 2", python.as_ref(), "").arg(source("trade.py")).arg(company));
+        assert_three_sends(&Report::open(folder), "MPI_Send", &place("trade.py", "world.Send"));
+    }
+}
+
+#[test]
+fn rust_has_its_lines() {
+    let program = std::env::current_exe().unwrap();
+    let report = Report::of_program("-n 2", &program, "--exact rust_rank --ignored").0;
+    assert_three_sends(&report, "send", &place("../profile.rs", &["world", "send("].join("."))[3..]);
+}
+
+#[test]
+#[ignore = "it is one of the ranks that the test above starts"]
+fn rust_rank() {
+    dunlin::run(|world| {
+        let other = 1 - world.rank();
+        for _ in 0..3 {
+            world.send(&0.5, other)?;
+            assert_eq!(world.recv(other), Ok(0.5));
+        }
+        Ok(())
+    });
+}
+
 fn assert_cut_short(report: &Report, failure: &str) {
     assert!(report.data["failure"].as_str().unwrap().contains(failure), "{}", report.data["failure"]);
     assert_eq!(report.line("MPI_Send")["calls"]["count"], 20);
@@ -157,7 +220,7 @@ fn a_job_that_fails_leaves_its_profile_and_keeps_its_code() {
     for (how, code, failure) in
         [("abort", Some(7), "MPI_Abort"), ("killed", Some(137), "SIGKILL"), ("deadlock", None, "eadlock")]
     {
-        let (report, result) = Report::of_program("-n 2", &patterns(), &format!("{how} 10"));
+        let (report, result) = Report::of_program("-n 2 --timeout 20", &patterns(), &format!("{how} 10"));
         assert!(result.code != Some(0) && code.is_none_or(|code| result.code == Some(code)), "{result:?}");
         assert_cut_short(&report, failure);
     }

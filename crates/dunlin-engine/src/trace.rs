@@ -167,11 +167,13 @@ when_profiled! {
         engine.tracer.as_mut()?.note(id, Note::Joined(record::note(Recorder::leave)??));
         None
     }
+}
 
-    /// The open call moves bytes to or from `peer`'s window.
-    pub fn trace_one_sided(_engine, peer: Peer, bytes: usize) {
-        record::note(|recorder| recorder.transferred(Kind::Window, peer.0, bytes as u64))
-    }
+/// The open call moves bytes to or from `peer`'s window. Its callers look for a tracer themselves, while they hold a window.
+#[cold]
+#[inline(never)]
+pub fn trace_one_sided(peer: Peer, bytes: usize) {
+    record::note(|recorder| recorder.transferred(Kind::Window, peer.0, bytes as u64));
 }
 
 impl Engine {

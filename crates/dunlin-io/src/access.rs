@@ -9,6 +9,8 @@ use crate::view::View;
 use crate::{File, Items, lock};
 use dunlin_data::Buffer;
 use dunlin_engine::{RequestId, Result, error};
+use dunlin_trace::format::Kind;
+use dunlin_trace::record;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -195,6 +197,7 @@ impl File {
         }
         let memory =
             staged.as_mut().map_or_else(|| items.memory.clone(), |it| Buffer::contiguous(it.as_mut_ptr(), len));
+        record::note(|recorder| recorder.moved(Kind::File, len as u64));
         Ok(Transfer { disk: self.disk.clone(), view, direction, range: 0..0, items, staged, memory, locks })
     }
 }

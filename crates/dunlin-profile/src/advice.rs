@@ -48,7 +48,7 @@ pub fn give(report: &Report) -> Vec<Advice> {
         return vec![Advice::remark("Nothing was recorded", "No rank started Dunlin's MPI.".into())];
     }
     let mut findings: Vec<_> = waiting(report).into_iter().chain(tiny_messages(report)).collect();
-    findings.extend([fine_grain(report), bulk(report), files(report)].into_iter().flatten());
+    findings.extend([fine_grain(report), bulk(report), files(report), balancing(report)].into_iter().flatten());
     findings.sort_by(|one, other| other.share.partial_cmp(&one.share).expect("shares are numbers"));
     if findings.is_empty() && report.failure.is_none() {
         findings.push(verdict(report));
@@ -170,7 +170,7 @@ fn tiny_messages(report: &Report) -> Vec<Advice> {
 
 fn fine_grain(report: &Report) -> Option<Advice> {
     let is_short = |row: &Row| row.totals.calls.sum / row.totals.calls.count.max(1) < FINE_GRAIN_NANOSECONDS;
-    let short = lines(report).filter(|(_, row)| row.kind() != Kind::Other && is_short(row));
+    let short = lines(report).filter(|(_, row)| !matches!(row.kind(), Kind::Other | Kind::File) && is_short(row));
     let short = short.filter(|(_, row)| row.totals.bytes < BULKY / 4 * row.totals.calls.count);
     let sum = |of: fn(&Row) -> u64| short.clone().map(|(_, row)| of(row)).sum::<u64>();
     let (calls, spent) = (sum(|row| row.totals.calls.count), sum(|row| row.totals.calls.sum));
@@ -226,6 +226,22 @@ fn files(report: &Report) -> Option<Advice> {
         size(row.totals.bytes / row.totals.calls.count.max(1)),
     );
     Some(Advice { title: "Files take much of the time".into(), text, share: Some(share), line: Some(line) })
+}
+
+fn balancing(report: &Report) -> Option<Advice> {
+    let (share, (line, row)) = heaviest(report, |row| row.kind() == Kind::Balancing)?;
+    let text = format!(
+        "Ranks spend {} of their time in {} and the like, passing work on or waiting for some. More and smaller tasks \
+         help if a few long ones end the run; fewer and larger ones help if each takes only microseconds.",
+        percent(share),
+        row.title()
+    );
+    Some(Advice {
+        title: "Sharing out the work takes much of the time".into(),
+        text,
+        share: Some(share),
+        line: Some(line),
+    })
 }
 
 fn verdict(report: &Report) -> Advice {

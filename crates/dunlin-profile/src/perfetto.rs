@@ -99,6 +99,7 @@ fn category(span: &Span) -> &'static str {
         Kind::Collective => "collective",
         Kind::Window => "window",
         Kind::File => "file",
+        Kind::Balancing => "balancing",
         Kind::Other => "other",
     }
 }

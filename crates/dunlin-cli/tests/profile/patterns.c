@@ -71,6 +71,24 @@ static void chain(void) {
     }
 }
 
+/* A window in mapped memory and one in private memory, and then a file. */
+static void stores(const char *path) {
+    for (int mapped = 0; mapped < 2; mapped++) {
+        MPI_Win window;
+        char *memory;
+        if (mapped) MPI_Win_allocate(4096, 1, MPI_INFO_NULL, WORLD, &memory, &window);
+        else MPI_Win_create(in, 4096, 1, MPI_INFO_NULL, WORLD, &window);
+        MPI_Win_fence(0, window);
+        for (int i = 0; i < repeats; i++) MPI_Put(out, 100, MPI_BYTE, next, 100 * i, 100, MPI_BYTE, window);
+        MPI_Win_fence(0, window);
+        MPI_Win_free(&window);
+    }
+    MPI_File file;
+    MPI_File_open(WORLD, path, MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    MPI_File_write_at_all(file, 5000 * rank, out, 5000, MPI_BYTE, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+}
+
 static void *ring_of_thread(void *tag) {
     for (int i = 0; i < repeats; i++)
         MPI_Sendrecv(out, 0, MPI_BYTE, next, *(int *)tag, in, 0, MPI_BYTE, previous, *(int *)tag, WORLD, MPI_STATUS_IGNORE);
@@ -112,6 +130,7 @@ int main(int argc, char **argv) {
     else if (!strcmp(name, "straggler")) straggler();
     else if (!strcmp(name, "chain")) chain();
     else if (!strcmp(name, "threads")) threads();
+    else if (!strcmp(name, "stores")) stores(argv[3]);
     else if (!strcmp(name, "markup")) markup();
     else fail(name);
     MPI_Finalize();

@@ -4,6 +4,7 @@ use super::direct::{Change, Items, LONGEST_SWAP, Memory};
 use super::regions::Found;
 use super::wait::Depth;
 use super::{Flavor, Hold, Window, WindowId};
+use crate::trace::trace_one_sided;
 use crate::{Error, Mpi, Party, RequestId, Result, error};
 use dunlin_data::{Buffer, Datatype, Kernel, Named, Op};
 
@@ -151,6 +152,9 @@ impl Mpi {
         let (found, peer, is_passive) = (window.locate(&checked), window.peer(rank), window.epoch.is_passive());
         let (control, address) = (window.member(rank).control, window.member(rank).address);
         window.stored |= !matches!(change, Change::Get);
+        if self.tracer.is_some() {
+            trace_one_sided(peer, len);
+        }
 
         let is_plain = |buffer: &Buffer| buffer.as_contiguous().is_some();
         let is_long_copy = || {

@@ -3,6 +3,7 @@
 use super::control::Control;
 use super::direct::{PIECE, move_bytes, swap};
 use super::{Epoch, Hold, WindowId};
+use crate::trace::trace_one_sided;
 use crate::{Engine, Party};
 use dunlin_data::{Kernel, copy_bytes};
 
@@ -27,7 +28,11 @@ impl Engine {
         }
         window.used |= len > 0;
         window.stored |= stores;
-        Some((member.mapped.wrapping_add(at), member.control))
+        let reached = (member.mapped.wrapping_add(at), member.control);
+        if self.tracer.is_some() {
+            trace_one_sided(window.peer(rank as u32), len);
+        }
+        Some(reached)
     }
 
     /// # Safety

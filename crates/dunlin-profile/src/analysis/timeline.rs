@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use dunlin_trace::account::{Account, Thread};
-use dunlin_trace::format::{KINDS, Span};
+use dunlin_trace::format::{KINDS, Kind, Span};
 use serde::{Serialize, Serializer};
 
 use super::{Lines, Waits, events};
@@ -12,6 +12,8 @@ use super::{Lines, Waits, events};
 const MOST_TRACKS: usize = 4096;
 /// A bin's time in each kind of call is written as one digit in this base.
 const LEVELS: u32 = 36;
+/// The kinds of call, and then waiting in a collective.
+const USES: usize = KINDS + 1;
 
 #[derive(Serialize)]
 pub struct Timeline {
@@ -38,7 +40,7 @@ pub struct Track {
     pub bin_width: f64,
     /// What part of each bin each kind of call took.
     #[serde(serialize_with = "digits")]
-    pub bins: Vec<[f32; KINDS]>,
+    pub bins: Vec<[f32; USES]>,
     /// Their sites are rows of lines, and `late` includes a wait in a collective.
     #[serde(serialize_with = "flat_spans")]
     pub spans: Vec<Span>,
@@ -60,12 +62,11 @@ impl Timeline {
             threads.sort_by_key(|thread| thread.number);
             of_account.push(tracks.len()..tracks.len() + threads.len());
             tracks.extend(threads.into_iter().map(|thread| {
-                let spans = thread.spans.iter().map(|&span| {
-                    let (late, peer) =
-                        waits.of_call.get(&(index, span.start)).copied().unwrap_or((span.late, span.peer));
-                    Span { site: lines.of(index, span.site.into()) as u16, late: late.min(span.length), peer, ..span }
-                });
-                Track::new(account, thread, spans.collect())
+                let spans: Vec<_> = thread.spans.iter().map(|&span| waits.add_to(index, span)).collect();
+                let bins = split_waits(thread, &spans, waits.by_kind[index], account.threads.len() == 1);
+                let spans =
+                    spans.into_iter().map(|span| Span { site: lines.of(index, span.site.into()) as u16, ..span });
+                Track::new(account, thread, &bins, spans.collect())
             }));
         }
         let end = |account: usize, time: u64| {
@@ -82,16 +83,39 @@ impl Timeline {
     }
 }
 
+/// A thread's bins, with the waits in collectives apart. `spans` have some of those waits. If the thread `is_alone`, the
+/// rest of its rank's `waits` are spread evenly over the time that no span explains.
+fn split_waits(thread: &Thread, spans: &[Span], mut waits: [u64; KINDS], is_alone: bool) -> Vec<[f64; USES]> {
+    let used = thread.bins.iter().rposition(|bin| *bin != [0; KINDS]).map_or(0, |last| last + 1);
+    let in_widths = |time: u64| time as f64 / thread.bin_width;
+    let widened = |bin: &[u64; KINDS]| std::array::from_fn(|kind| bin.get(kind).map_or(0.0, |&time| in_widths(time)));
+    let mut bins: Vec<[f64; USES]> = thread.bins[..used].iter().map(widened).collect();
+    let shift = |bin: &mut [f64; USES], kind: usize, part: f64| {
+        let part = part.min(bin[kind]);
+        (bin[kind], bin[KINDS]) = (bin[kind] - part, bin[KINDS] + part);
+    };
+    for (span, plain) in spans.iter().zip(&thread.spans).filter(|(span, plain)| span.late > plain.late) {
+        let at = |late: u64| ((span.start + late) as i64 - thread.first_bin) as f64 / thread.bin_width;
+        let (from, to, kind) = (at(plain.late), at(span.late), Kind::from_number(span.kind) as usize);
+        for (index, bin) in bins.iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize) {
+            shift(bin, kind, to.min(index as f64 + 1.0) - from.max(index as f64));
+        }
+        waits[kind] = waits[kind].saturating_sub(span.late - plain.late);
+    }
+    for kind in (0..KINDS).filter(|&kind| is_alone && waits[kind] > 0) {
+        let part = in_widths(waits[kind]) / bins.iter().map(|bin| bin[kind]).sum::<f64>();
+        bins.iter_mut().for_each(|bin| shift(bin, kind, part * bin[kind]));
+    }
+    bins
+}
+
 impl Track {
-    fn new(account: &Account, thread: &Thread, spans: Vec<Span>) -> Track {
+    fn new(account: &Account, thread: &Thread, bins: &[[f64; USES]], spans: Vec<Span>) -> Track {
         // A rank's threads share its number of bins.
         let fold = account.threads.len().next_power_of_two();
         let bin_width = thread.bin_width * fold as f64;
-        let used = thread.bins.iter().rposition(|bin| *bin != [0; KINDS]).map_or(0, |last| last + 1);
-        let part =
-            |bins: &[[u64; KINDS]], kind: usize| bins.iter().map(|bin| bin[kind]).sum::<u64>() as f64 / bin_width;
-        let bins = thread.bins[..used].chunks(fold).map(|bins| std::array::from_fn(|kind| part(bins, kind) as f32));
-        let bins: Vec<_> = bins.collect();
+        let mean = |bins: &[[f64; USES]], kind: usize| bins.iter().map(|bin| bin[kind]).sum::<f64>() / fold as f64;
+        let bins: Vec<_> = bins.chunks(fold).map(|bins| std::array::from_fn(|kind| mean(bins, kind) as f32)).collect();
         Track {
             rank: account.rank,
             node: account.node,
@@ -112,7 +136,7 @@ impl Track {
     }
 }
 
-fn digits<S: Serializer>(bins: &[[f32; KINDS]], serializer: S) -> Result<S::Ok, S::Error> {
+fn digits<S: Serializer>(bins: &[[f32; USES]], serializer: S) -> Result<S::Ok, S::Error> {
     let digit = |part: &f32| char::from_digit((part.min(1.0) * (LEVELS - 1) as f32).round() as u32, LEVELS);
     serializer.serialize_str(&bins.as_flattened().iter().filter_map(digit).collect::<String>())
 }

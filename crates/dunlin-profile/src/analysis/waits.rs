@@ -9,7 +9,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use dunlin_trace::account::Account;
-use dunlin_trace::format::{KINDS, Kind, Tally};
+use dunlin_trace::format::{KINDS, Kind, Span, Tally};
 
 use super::{Lines, events, ratio};
 
@@ -22,8 +22,10 @@ pub struct Waits {
     pub by_kind: Vec<[u64; KINDS]>,
     /// By the rank that was waited for.
     pub caused: BTreeMap<u32, u64>,
-    /// By account and the call's start: the wait, and the rank that it was for.
-    pub of_call: HashMap<(usize, u64), (u64, u32)>,
+    /// By account and the end of a call in the sample: the wait, and the rank that it was for.
+    sampled: HashMap<(usize, u64), (u64, u32)>,
+    /// By account and site, where every call ends a collective but not all are in the sample: one's time less its wait.
+    costs: HashMap<(usize, usize), u64>,
     pub are_estimated: bool,
 }
 
@@ -62,6 +64,9 @@ impl Waits {
             let work = (ratio(cost.sum, cost.count, least as f64) * count as f64) as u64;
             let wait = if cost.count < count { time.saturating_sub(work).max(all_seen) } else { all_seen };
             waits.are_estimated |= cost.count < count;
+            if cost.count < count && totals.calls.count == count {
+                waits.costs.insert((index, site), work / count);
+            }
 
             let scale = ratio(wait, all_seen, 0.0).min(TRUST * ratio(count, cost.count, 0.0));
             let unexplained = wait.saturating_sub((all_seen as f64 * scale) as u64);
@@ -70,9 +75,11 @@ impl Waits {
                 *blame.entry((line, rank)).or_default() += time;
             }
             lines.rows[line].collective_waits += wait;
-            let kind =
-                Some(Kind::from_number(totals.kind as u16)).filter(|kind| matches!(kind, Kind::Window | Kind::File));
-            waits.by_kind[index][kind.unwrap_or(Kind::Collective) as usize] += wait;
+            let kind = match Kind::from_number(totals.kind as u16) {
+                Kind::Message | Kind::Other => Kind::Collective,
+                kind => kind,
+            };
+            waits.by_kind[index][kind as usize] += wait;
         }
         let mut blame: Vec<_> = blame.into_iter().filter(|&(_, time)| time > 0).collect();
         blame.sort_by_key(|&(_, time)| time);
@@ -81,6 +88,16 @@ impl Waits {
             *waits.caused.entry(rank).or_default() += time;
         }
         waits
+    }
+
+    /// An account's call, with any wait in a collective added to `late`. An estimated wait is for nobody.
+    pub fn add_to(&self, account: usize, span: Span) -> Span {
+        let estimate =
+            || Some((span.length.saturating_sub(*self.costs.get(&(account, span.site.into()))?), Span::NOBODY));
+        match self.sampled.get(&(account, span.end())).copied().or_else(estimate) {
+            Some((wait @ 1.., peer)) => Span { late: span.length.min(span.late + wait), peer, ..span },
+            _ => span,
+        }
     }
 
     /// By account and site.
@@ -94,8 +111,8 @@ impl Waits {
                 sample.cost.add(meeting.end - meeting.start - wait);
                 if wait > 0 {
                     *sample.waits.entry(rank).or_default() += wait;
-                    self.of_call.insert((index, meeting.start), (wait, rank));
                 }
+                self.sampled.insert((index, meeting.end), (wait, rank));
             }
         });
         samples

@@ -30,7 +30,7 @@ function columnChart(canvas, describe) {
     const scale = (floor - 8) / most;
     for (let value = 0; value <= most; value += Math.max(1, step(most / 5))) {
       box(context, "rule", LEFT, Math.round(floor - value * scale), width, 1);
-      label(context, format(value), LEFT - 8, floor - value * scale, "right");
+      label(context, value && format(value), LEFT - 8, floor - value * scale, "right");
     }
     const wide = stride < 4 ? Math.max(stride, 1) : Math.min(stride * 0.8, 64);
     const widest = largest(columns, ({ name }) => context.measureText(name).width);

@@ -10,12 +10,13 @@ const USES = {
   collectives: "Collectives",
   windows: "One-sided",
   files: "Files",
+  balancing: "Load balancing",
   other: "Other MPI",
   late_senders: "Waiting for a sender",
   collective_waits: "Waiting at a collective",
 };
-// By the number of a kind of call.
-const KINDS = ["messages", "collectives", "windows", "files", "other", "late_senders"];
+// By the number of a kind of call, in the order of a bin's digits.
+const KINDS = ["messages", "collectives", "windows", "files", "balancing", "other", "late_senders", "collective_waits"];
 const FONT = `11px ${getComputedStyle(document.body).fontFamily}`;
 const colours = {};
 

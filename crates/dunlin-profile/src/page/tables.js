@@ -126,7 +126,7 @@ const shareOf = (use) => [use, report.ranks.reduce((sum, rank) => sum + rank[use
 $("#figures").append(
   figure("Run time", time(report.elapsed), meter(...usesSeen.map(shareOf)), "From MPI’s start to its end"),
   efficiency("Parallel efficiency", report.efficiency.parallel, "The part of all ranks’ time spent computing"),
-  efficiency("Load balance", report.efficiency.load_balance, "The mean rank’s work, over the busiest one’s"),
+  efficiency("Load balance", report.efficiency.load_balance, "Mean work, over the busiest rank’s"),
   efficiency("Communication efficiency", report.efficiency.communication, "The busiest rank’s work, over the run time"),
 );
 

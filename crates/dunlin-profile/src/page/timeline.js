@@ -50,9 +50,9 @@ const repaintTracks = chart(tracksCanvas, (context, width, height) => {
     paintTrack(context, view, tracks[index], rowTop(index) + Math.floor(gap / 2), rowHeight - gap, shown.focus);
   }
   const messages = chooseArrows(view, first, last);
-  const isCrowded = shown.arrows.length > MOST_ARROWS / 2;
-  Object.assign(context, { strokeStyle: colours.ink, fillStyle: colours.ink, globalAlpha: isCrowded ? 0.3 : 0.75, lineWidth: 0.8 });
-  shown.arrows.forEach(({ tail, head }) => paintArrow(context, tail, head, clamp(rowHeight / 3, 3, isCrowded ? 4 : 6)));
+  const boldness = 1 - (0.6 * shown.arrows.length) / MOST_ARROWS;
+  Object.assign(context, { strokeStyle: colours.ink, fillStyle: colours.ink, globalAlpha: 0.85 * boldness });
+  shown.arrows.forEach(({ tail, head }) => paintArrow(context, tail, head, clamp(rowHeight / 3, 3, 8 * boldness)));
 
   const isThinned = tracks.some((track) => track.whole_from > Math.max(track.started, view.from));
   const remarks = [
@@ -160,7 +160,7 @@ explain(tracksCanvas, (x, y) => {
     title(report.by_line[span.line]),
     who,
     `${time(span.end - span.start)}, starting at ${time(span.start)}`,
-    span.wait > 0 && `Waited ${time(span.wait)} for rank ${span.peer}`,
+    span.wait > 0 && (span.peer < 0 ? `Waited about ${time(span.wait)}` : `Waited ${time(span.wait)} for rank ${span.peer}`),
     span.bytes > 0 && size(span.bytes) + (span.wait === 0 && span.peer >= 0 ? `, with rank ${span.peer}` : ""),
     track.cut_short && span === track.spans.at(-1) && "It never returned",
   ];

@@ -1,8 +1,5 @@
 // Unpacks and paints the timeline's rows. A view has the times at both edges, and `x(time)`.
 
-// The kinds from the bottom of a column up.
-const STACKING = [5, 0, 1, 2, 3, 4];
-
 const tracks = report.timeline.tracks.map((track) => {
   const spans = [];
   for (let at = 0, end = 0; at < track.spans.length; at += 7) {
@@ -38,6 +35,7 @@ function timeBefore(track, kind, moment) {
 const density = (track, kind, from, to) => (timeBefore(track, kind, to) - timeBefore(track, kind, from)) / (to - from);
 
 const waitColour = (span) => (span.kind === 0 ? "late_senders" : "collective_waits");
+const mainColour = (span) => (2 * span.wait > span.end - span.start ? waitColour(span) : KINDS[span.kind]);
 
 function spansIn({ spans }, from, to) {
   const first = search(spans.length, (index) => spans[index].end < from);
@@ -49,7 +47,7 @@ function paintColumns(context, view, end, top, height, step, part) {
   for (let from = view.from; from < Math.min(end, view.to); from += step) {
     const to = Math.min(from + step, end);
     let bottom = top + height;
-    for (const kind of STACKING) {
+    for (let kind = KINDS.length - 1; kind >= 0; kind--) {
       const tall = Math.min(part(kind, from, to) * height, bottom - top);
       if (tall > 0.02) box(context, KINDS[kind], view.x(from), (bottom -= tall), view.x(to) - view.x(from), tall);
     }
@@ -84,14 +82,14 @@ function paintCall(context, view, span, top, height) {
   box(context, KINDS[span.kind], waited, top, right - waited, height);
   box(context, waitColour(span), left, top, waited - left, height);
   if (right - left > 8) box(context, "card", right - 0.5, top, 0.5, height);
-  if (height < 14 || right - left < 40) return;
+  // The name goes on the longer of the wait and the rest.
+  const isOnWait = waited - left > right - waited;
+  const [from, to] = isOnWait ? [left, waited] : [waited, right];
+  if (height < 14 || to - from < 36) return;
   const row = report.by_line[span.line];
-  const text = [title(row), row.call, row.call.replace("MPI_", "")].find(
-    (text) => context.measureText(text).width < right - left - 10,
-  );
-  const isPale = span.kind !== 0 && waited - left > 30;
-  Object.assign(context, { textAlign: "left", fillStyle: isPale ? "#2b1d00" : "#fff" });
-  context.fillText(text ?? "", left + 5, top + height / 2 + 0.5);
+  const fits = (text) => context.measureText(text).width < to - from - 8;
+  Object.assign(context, { textAlign: "left", fillStyle: isOnWait && span.kind !== 0 ? "#2b1d00" : "#fff" });
+  context.fillText([title(row), row.call, row.call.replace("MPI_", "")].find(fits) ?? "", from + 4, top + height / 2 + 0.5);
 }
 
 // With a `focus`, the calls from that line stand out.
@@ -113,7 +111,7 @@ function paintTrack(context, view, track, top, height, focus) {
   for (const span of spans.filter((span) => span.line === focus)) {
     const x = Math.floor(view.x(span.start));
     if (!isSliver(span)) paintCall(context, view, span, top, height);
-    else if (x > painted) box(context, 2 * span.wait > span.end - span.start ? waitColour(span) : KINDS[span.kind], (painted = x), top, 1, height);
+    else if (x > painted) box(context, mainColour(span), (painted = x), top, 1, height);
   }
   if (track.cut_short && track.ended <= view.to) box(context, "ink", right - 3, top, 3, height);
 }

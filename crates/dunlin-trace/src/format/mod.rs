@@ -34,6 +34,8 @@ pub enum Kind {
     Collective,
     Window,
     File,
+    /// Dunlin's own loops, pools and aggregators, apart from the program's work within them.
+    Balancing,
     Other,
     /// The part of a call that waited for a message to be sent.
     LateSender,
@@ -41,15 +43,15 @@ pub enum Kind {
 
 impl Kind {
     pub const ALL: [Kind; KINDS] =
-        [Kind::Message, Kind::Collective, Kind::Window, Kind::File, Kind::Other, Kind::LateSender];
+        [Kind::Message, Kind::Collective, Kind::Window, Kind::File, Kind::Balancing, Kind::Other, Kind::LateSender];
 
     pub fn from_number(number: u16) -> Kind {
         Kind::ALL.get(usize::from(number)).copied().unwrap_or(Kind::Other)
     }
 }
 
-pub const KINDS: usize = 6;
-/// The kinds before [`Kind::Other`] move data.
+pub const KINDS: usize = 7;
+/// The kinds before [`Kind::Balancing`] have sizes.
 pub const MOVING_KINDS: usize = 4;
 
 /// How much of each log a lane uses. The more ranks, the less each gets, so that a page stays small.
@@ -274,7 +276,7 @@ pub struct Meeting {
     pub id: u64,
     /// When the rank started it.
     pub entered: u64,
-    /// The call that ended it.
+    /// The call that ended it, less any wait for a late sender.
     pub start: u64,
     pub end: u64,
     pub members: u32,

@@ -3,13 +3,14 @@
 use crate::format::Kind;
 
 /// The first row with the start of a name decides. Names are in lower case, without `mpi_`.
-const STARTS: [(Kind, &str); 5] = [
+const STARTS: [(Kind, &str); 6] = [
     (
         Kind::Other,
         "win_get_ win_set_ get_address get_count get_elements get_processor get_library get_version get_hw alloc_",
     ),
-    (Kind::File, "file_"),
-    (Kind::Window, "win_ put rput get rget accumulate raccumulate fetch_and compare_and"),
+    (Kind::Balancing, "dunlin_ pool map parallel_for try_parallel_for aggregat speeds split_by_cost rebalance migrate"),
+    (Kind::File, "file"),
+    (Kind::Window, "win put rput get rget accumulate raccumulate fetch_and compare_and"),
     (
         Kind::Message,
         "send isend bsend ibsend ssend issend rsend irsend recv irecv mrecv imrecv probe iprobe mprobe improbe wait \
@@ -37,6 +38,7 @@ mod tests {
         for (kind, names) in [
             (Kind::Message, "MPI_Sendrecv MPI_Waitall MPI_Irecv_c try_probe"),
             (Kind::Window, "MPI_Get MPI_Get_accumulate MPI_Win_fence"),
+            (Kind::Balancing, "Dunlin_Loop_next Pool::run try_parallel_for"),
             (Kind::File, "MPI_File_write_all"),
             (Kind::Collective, "MPI_Iallreduce all_gather"),
             (Kind::Other, "MPI_Get_count MPI_Comm_rank MPI_Alloc_mem MPI_Reduce_local"),

@@ -64,7 +64,7 @@ impl Recorder {
             }
         }
         if let Some(Gathering { id, members, entered }) = self.meeting.take() {
-            let meeting = Meeting { id, entered, start, end, members, site: span.site.into() };
+            let meeting = Meeting { id, entered, start: start + span.late, end, members, site: span.site.into() };
             self.lane.meetings.push(meeting, capacities.meetings);
             self.lane.sites[index].meetings.add(span.length - span.late);
             if span.kind == Kind::Message as u16 || span.kind == Kind::Other as u16 {
