@@ -188,7 +188,7 @@ impl Settings {
         let mut settings = Settings::default();
         for (name, value) in all {
             let (name, value) = (name.as_ref(), value.as_ref());
-            if !(name.as_encoded_bytes().starts_with(PREFIX.as_bytes()) || name == UNIVERSE_SIZE) || value.is_empty() {
+            if !may_be_setting(name) || value.is_empty() {
                 continue;
             }
             let (name, value) = (name.to_string_lossy(), value.display().to_string());
@@ -206,6 +206,10 @@ impl Settings {
     pub fn algorithm(&self, collective: &str) -> Option<&str> {
         self.algorithms.iter().find(|(name, _)| *name == collective).map(|(_, algorithm)| algorithm.as_str())
     }
+}
+
+pub fn may_be_setting(variable: &OsStr) -> bool {
+    variable.as_encoded_bytes().starts_with(PREFIX.as_bytes()) || variable == UNIVERSE_SIZE
 }
 
 fn parse_bytes(text: &str) -> Option<usize> {

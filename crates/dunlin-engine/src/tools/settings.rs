@@ -22,7 +22,7 @@ fn variables() -> MutexGuard<'static, Variables> {
 }
 
 fn environment() -> Vec<(OsString, OsString)> {
-    std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"DUNLIN_")).collect()
+    std::env::vars_os().filter(|(name, _)| dunlin_job::settings::may_be_setting(name)).collect()
 }
 
 impl Variables {

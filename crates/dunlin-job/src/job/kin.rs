@@ -13,9 +13,10 @@ impl Job {
         self.description.parent.as_deref()
     }
 
-    /// The slots of the job's hosts, or else this host's processors; but at least the job's size.
+    /// The slots of the job's hosts, or else this host's processors. Since ranks can share those, there is always room
+    /// for one more.
     pub fn universe_size(&self) -> u32 {
-        self.description.universe.unwrap_or_else(|| self.usable_processors()).max(self.size())
+        self.description.universe.unwrap_or_else(|| self.usable_processors()).max(self.size() + 1)
     }
 
     /// Those that the job's launcher may use on this host, since the rank itself may be bound to one.
