@@ -6,6 +6,7 @@ mod drop_in;
 mod explain;
 mod modules;
 mod run;
+mod status;
 mod tree;
 mod wrapper;
 
@@ -34,6 +35,8 @@ enum Command {
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
     },
+    /// Show what each rank of a running job is doing
+    Status(status::Status),
     /// Check hosts, limits and transports, and say what to change
     Doctor,
     /// Compare a collective's algorithms, and show which one is chosen
@@ -76,6 +79,7 @@ fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
     let visible = if words.first().is_some_and(|word| word == "run" || word == "doctor") { &words[..1] } else { words };
     match Command::parse_from([&name.into()].into_iter().chain(visible)) {
         Command::Run => run::run(&words[1..]),
+        Command::Status(status) => status.run(),
         Command::Doctor => doctor::run(&words[1..]),
         Command::Explain(explain) => explain.run().map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => print(completions::script(shell)),

@@ -16,6 +16,7 @@ use crate::request::{Request, Requests};
 use crate::tools::Observations;
 use crate::trace::Tracer;
 use crate::window::Windows;
+use crate::witness::Witness;
 use crate::{CommId, Result, progress};
 use dunlin_job::{Job, Settings};
 use dunlin_transport::{Peer, Transport};
@@ -52,6 +53,7 @@ pub struct Engine {
     pub(crate) tracer: Option<Box<Tracer>>,
     pub(crate) windows: Windows,
     pub(crate) waiters: Waiters,
+    pub(crate) witness: Witness,
     pub(crate) home: Home,
     pub(crate) rivals: Rivals,
     /// Idle polls before the core is offered to others.
@@ -98,6 +100,7 @@ impl Engine {
             waiters: Waiters::default(),
             home: Home::new(job.local_ranks().partition_point(|&rank| rank < me.0), job.local_ranks().len()),
             rivals: Rivals::default(),
+            witness: Witness::new(settings),
             fruitless_polls: 0,
             shortcuts: 0,
             crowded,

@@ -29,6 +29,7 @@ pub mod tools;
 pub mod topology;
 mod trace;
 pub mod window;
+mod witness;
 
 pub use access::{Mpi, SessionId, Stage, ThreadLevel, close_session, enter, finalize, init, inspect, job};
 pub use access::{open_session, stage, try_enter, world_stage};
@@ -44,3 +45,4 @@ pub use p2p::{Holder, MessageId, Mode, Party, TAG_UB, Tag};
 pub use protocol::Label;
 pub use request::{RequestId, RequestState, Status};
 pub use task::completion;
+pub use witness::Errand;

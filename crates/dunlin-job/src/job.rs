@@ -238,6 +238,13 @@ impl Job {
         }
     }
 
+    /// A link for [`Evidence`](crate::diagnosis::Evidence), if the launcher is Dunlin's. It waits for nothing.
+    pub fn open_line(&self) -> Option<Link> {
+        let Launcher::Own { reports, .. } = &self.launcher else { return None };
+        let (ours, theirs) = Link::pair().ok()?;
+        reports.send(&Report::Line, &[theirs.as_fd()]).ok().map(|()| ours)
+    }
+
     /// Undoes [`Self::finalize`].
     pub fn resume(&self) {
         if let Launcher::Own { reports, .. } = &self.launcher {

@@ -3,6 +3,7 @@
 //! This crate is linked into users' programs, so it installs no signal handler, starts no thread and never changes the
 //! environment. Under a PMIx launcher it loads the system's PMIx library, which has a thread.
 
+pub mod diagnosis;
 mod foreign;
 mod job;
 mod layout;

@@ -65,6 +65,8 @@ pub enum Report {
     Address(Vec<u8>),
     /// It carries a link for the answer.
     Ask(Question),
+    /// It carries a link for [`Evidence`](crate::diagnosis::Evidence), on which the launcher may write.
+    Line,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

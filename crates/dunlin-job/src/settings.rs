@@ -55,7 +55,7 @@ struct Setting {
     apply: fn(&mut Settings, &str) -> Option<()>,
 }
 
-const TABLE: [Setting; 10] = [
+const TABLE: [Setting; 11] = [
     Setting {
         name: "DUNLIN_EAGER_BUDGET",
         expected: "a number of bytes, such as 65536, 64K, 256M or 1G",
@@ -110,6 +110,11 @@ const TABLE: [Setting; 10] = [
         apply: |settings, value| parse_switch(value).map(|on| settings.drop_in = on),
     },
     Setting {
+        name: "DUNLIN_DEADLOCKS",
+        expected: "on or off",
+        apply: |settings, value| parse_switch(value).map(|on| settings.deadlocks = on),
+    },
+    Setting {
         name: "DUNLIN_FANOUT",
         expected: "a number of hosts, from 1 to 1024",
         apply: |settings, value| {
@@ -157,6 +162,8 @@ pub struct Settings {
     pub fanout: usize,
     /// Whether the launcher makes programs that were built against another MPI load Dunlin.
     pub drop_in: bool,
+    /// Whether a deadlock ends the job.
+    pub deadlocks: bool,
     algorithms: Vec<(&'static str, String)>,
 }
 
@@ -173,6 +180,7 @@ impl Default for Settings {
             universe_size: None,
             fanout: 32,
             drop_in: true,
+            deadlocks: true,
             algorithms: Vec::new(),
         }
     }

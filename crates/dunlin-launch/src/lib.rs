@@ -15,6 +15,7 @@ mod profile;
 mod roster;
 mod spawned;
 mod start;
+pub mod status;
 mod supervisor;
 pub mod symbols;
 mod tree;

@@ -85,6 +85,10 @@ impl Roster {
         self.ranks[rank].stage = Stage::Initialized;
     }
 
+    pub fn has_joined(&self, rank: usize) -> bool {
+        self.ranks[rank].stage != Stage::Outside
+    }
+
     pub fn owes_finalize(&self, rank: usize) -> bool {
         self.ranks[rank].stage == Stage::Initialized
     }

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use addr2line::Loader;
+use dunlin_job::diagnosis::Atlas;
 use dunlin_trace::{Line, Place};
 
 /// Reads each file once.
@@ -19,12 +20,26 @@ impl Symbols {
             Place::Unknown => Line::default(),
             Place::Source(line) => line.clone(),
             Place::Code { module, offset } => {
-                let loader = self.modules.entry(module.clone()).or_insert_with(|| Loader::new(module).ok());
-                let mut line = loader.as_ref().map(|loader| look_up(loader, *offset)).unwrap_or_default();
+                let mut line = self.loader(module).map(|loader| look_up(loader, *offset)).unwrap_or_default();
                 line.function.get_or_insert_with(|| raw(module, *offset));
                 line
             }
         }
+    }
+
+    fn loader(&mut self, module: &OsStr) -> Option<&Loader> {
+        self.modules.entry(module.into()).or_insert_with(|| Loader::new(module).ok()).as_ref()
+    }
+}
+
+impl Atlas for Symbols {
+    fn symbol(&mut self, place: &Place) -> Option<String> {
+        let Place::Code { module, offset } = place else { return None };
+        symbol(self.loader(module)?, *offset)
+    }
+
+    fn line(&mut self, place: &Place) -> Line {
+        Symbols::line(self, place)
     }
 }
 
@@ -33,12 +48,15 @@ fn look_up(loader: &Loader, offset: u64) -> Line {
     let frame = loader.find_frames(offset).ok().and_then(|mut frames| frames.next().ok()?);
     let (function, location) = frame.map_or((None, None), |frame| (frame.function, frame.location));
     let function = function.and_then(|function| Some(function.demangle().ok()?.into_owned()));
-    let symbol = || Some(addr2line::demangle_auto(loader.find_symbol(offset)?.into(), None).into_owned());
     Line {
-        function: function.or_else(symbol),
+        function: function.or_else(|| symbol(loader, offset)),
         file: location.as_ref().and_then(|location| location.file).map(String::from),
         line: location.and_then(|location| location.line).unwrap_or(0),
     }
+}
+
+fn symbol(loader: &Loader, offset: u64) -> Option<String> {
+    Some(addr2line::demangle_auto(loader.find_symbol(offset)?.into(), None).into_owned())
 }
 
 fn raw(module: &OsStr, offset: u64) -> String {

@@ -20,6 +20,11 @@ thread_local! {
     pub(crate) static THREAD: Thread = const { Thread { call: Cell::new(None), recorder: Cell::new(ptr::null_mut()) } };
 }
 
+thread_local! {
+    /// The Rust interface's latest call. A program without debug information has no other way to name its line.
+    static LATEST: Cell<Option<(&'static str, &'static Location<'static>)>> = const { Cell::new(None) };
+}
+
 /// A call of the program's.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
@@ -61,10 +66,16 @@ pub fn current() -> Option<Call> {
     THREAD.with(|thread| thread.call.get())
 }
 
+/// Like [`current`], but with the hook off it is this thread's latest call of the Rust interface.
+pub fn latest() -> Option<Call> {
+    current().or(LATEST.get().map(|(name, at)| Call { name, caller: Caller::Source(at) }))
+}
+
 /// Marks a call of the Rust interface until the result is dropped. The function must be `#[track_caller]`.
 #[inline(always)]
 #[track_caller]
 pub fn enter(name: &'static str) -> Scope {
+    LATEST.set(Some((name, Location::caller())));
     if is_on() { enter_from_source(name, Location::caller()) } else { Scope { thread: ptr::null() } }
 }
 

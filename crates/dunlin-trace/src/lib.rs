@@ -12,6 +12,7 @@ pub mod hook;
 mod os;
 mod place;
 pub mod record;
+pub mod stack;
 
 pub use os::{Clock, Mapping};
 pub use place::{Line, Place};

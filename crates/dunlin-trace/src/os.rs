@@ -111,3 +111,24 @@ pub fn module_of(address: usize) -> Option<(PathBuf, u64)> {
     let path = if path.as_os_str().is_empty() { std::env::current_exe() } else { std::path::absolute(path) };
     Some((path.ok()?, offset))
 }
+
+/// Where this thread's calls return to, the innermost first.
+pub fn return_addresses(most: usize) -> Vec<usize> {
+    type Step = extern "C" fn(*mut c_void, *mut c_void) -> c_int;
+    // The unwinder that Rust's standard library links. glibc's `backtrace` would load it again.
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(step: Step, addresses: *mut c_void) -> c_int;
+        fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+    }
+    extern "C" fn step(frame: *mut c_void, addresses: *mut c_void) -> c_int {
+        // SAFETY: the frame is valid during this call, and the vector is the one passed below.
+        let (addresses, address) = unsafe { (&mut *addresses.cast::<Vec<usize>>(), _Unwind_GetIP(frame)) };
+        addresses.push(address);
+        // Anything but zero ends the walk.
+        (addresses.len() == addresses.capacity()).into()
+    }
+    let mut addresses = Vec::with_capacity(most);
+    // SAFETY: `step` takes what this passes.
+    unsafe { _Unwind_Backtrace(step, (&raw mut addresses).cast()) };
+    addresses
+}

@@ -8,10 +8,11 @@ use crate::constants::{mpich, standard};
 use crate::fault::{self, Result};
 use crate::objects::codes;
 use crate::objects::comms::{register, state_of};
-use crate::objects::handlers::Handler;
+use crate::objects::handlers::{Action, Handler};
 use crate::os;
 use dunlin_engine::{CommId, Stage, TAG_UB, ThreadLevel, job, world_stage};
 use std::ffi::OsString;
+use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicI32;
@@ -92,8 +93,15 @@ pub fn clear_predefined() -> Result<()> {
 
 pub fn finalize() -> Result<()> {
     clear_predefined()?;
+    let returns_errors = |comm| state_of(comm).is_ok_and(|state| matches!(state.handler().action(), Action::Return));
+    let is_unheard = [Comm::SELF, Comm::WORLD].into_iter().any(returns_errors);
     // SAFETY: this thread holds no guard, and the C caller's other threads have finished with MPI.
-    Ok(unsafe { dunlin_engine::finalize() }?)
+    let outcome = unsafe { dunlin_engine::finalize() };
+    // Hardly a program looks at this call's code, and the error says that its results may be wrong.
+    if let (Err(error), Some(job), true) = (&outcome, job(), is_unheard) {
+        std::io::stderr().write_all(format!("rank {}: MPI_Finalize: {error}\n", job.rank()).as_bytes()).ok();
+    }
+    Ok(outcome?)
 }
 
 pub fn abort(_: Comm, code: i32) -> Result<()> {

@@ -70,7 +70,8 @@ impl Op {
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel {
     apply: Apply,
-    unit: usize,
+    unit: u32,
+    op: Op,
 }
 
 impl Kernel {
@@ -120,7 +121,7 @@ impl Kernel {
             (Bxor, Integer(_) | Byte) => widest::<u8, loops::Bxor>(),
             _ => return None,
         };
-        Some(Self { apply, unit: named.size() })
+        Some(Self { apply, unit: named.size() as u32, op })
     }
 
     pub(crate) fn of_pair(op: Op, value: Named, index: Named) -> Option<Kernel> {
@@ -130,13 +131,13 @@ impl Kernel {
             (Op::MaxLoc, Class::Integer(it) | Class::Float(it)) => locate::<true>(it, index)?,
             _ => return Self::copying(op, unit),
         };
-        Some(Self { apply, unit })
+        Some(Self { apply, unit: unit as u32, op })
     }
 
     fn copying(op: Op, unit: usize) -> Option<Kernel> {
         match op {
-            Op::Replace => Some(Self { apply: keep::<true>, unit }),
-            Op::NoOp => Some(Self { apply: keep::<false>, unit }),
+            Op::Replace => Some(Self { apply: keep::<true>, unit: unit as u32, op }),
+            Op::NoOp => Some(Self { apply: keep::<false>, unit: unit as u32, op }),
             _ => None,
         }
     }
@@ -144,7 +145,12 @@ impl Kernel {
     /// The packed bytes of one element.
     #[inline]
     pub fn unit(self) -> usize {
-        self.unit
+        self.unit as usize
+    }
+
+    #[inline]
+    pub fn op(self) -> Op {
+        self.op
     }
 
     /// Sets each element of `out` to that of `left` combined with that of `right`.
@@ -154,7 +160,7 @@ impl Kernel {
     /// operand or does not overlap it.
     #[inline]
     pub unsafe fn apply(self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
-        debug_assert!(bytes.is_multiple_of(self.unit), "{bytes} bytes are not whole elements of {}", self.unit);
+        debug_assert!(bytes.is_multiple_of(self.unit()), "{bytes} bytes are not whole elements of {}", self.unit);
         // SAFETY: the caller's operands; the function uses only instructions that were found on this processor.
         unsafe { (self.apply)(left, right, out, bytes) }
     }

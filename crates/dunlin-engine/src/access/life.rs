@@ -5,7 +5,7 @@
 
 use super::{ENGINE, Mpi, enter, os};
 use crate::request::{Owner, Request, Work};
-use crate::{CommId, Engine, Error, Holder, Result, error};
+use crate::{Engine, Error, Holder, Result, error};
 use dunlin_job::Job;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
@@ -170,7 +170,8 @@ pub unsafe fn finalize() -> Result<()> {
         mpi.leave_other_jobs();
     }
     mpi.transport.finish_connecting();
-    mpi.barrier(CommId::WORLD)?;
+    mpi.last_barrier()?;
+    let agreement = mpi.check_leftovers();
     drop(mpi);
     let mut mpi = Mpi::by_mutex();
     mpi.offer_predefined_comms(false);
@@ -183,7 +184,7 @@ pub unsafe fn finalize() -> Result<()> {
         // A later session would need nothing more of the launcher.
         leave_launcher(mpi.job);
     }
-    Ok(())
+    agreement
 }
 
 /// `MPI_Session_init`. Any thread may call it at any time, and it waits for no other rank.

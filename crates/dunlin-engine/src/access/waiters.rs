@@ -40,6 +40,11 @@ pub struct Waiters {
 }
 
 impl Waiters {
+    /// What each waiting thread waits for.
+    pub fn awaited(&self) -> impl Iterator<Item = Awaited> {
+        self.poller.into_iter().chain(self.followers.iter().map(|follower| follower.0))
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.poller.is_none() && self.followers.is_empty() && self.called == 0

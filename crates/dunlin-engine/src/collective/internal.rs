@@ -1,6 +1,6 @@
 //! The collectives that the engine runs for its own ends, on plain slices.
 
-use super::{CollectiveCall, Data, PlainCall, Roles, Venue};
+use super::{CollectiveCall, Data, PlainCall, Roles, RootArg, Stamp, Venue};
 use crate::{CommId, Mpi, Result};
 use bytemuck::Pod;
 use dunlin_coll::{Collective, Root};
@@ -38,6 +38,15 @@ impl Mpi {
         // SAFETY: a barrier has no buffers.
         let outcome = unsafe { self.try_collective(PlainCall::new(comm, Collective::Barrier)) };
         outcome.unwrap_or_else(|| self.comm(comm).map(drop))
+    }
+
+    /// The barrier of `MPI_Finalize`, which fits no other.
+    pub(crate) fn last_barrier(&mut self) -> Result<()> {
+        let roles = self.roles(CommId::WORLD, Collective::Barrier, RootArg::None, false)?;
+        let call = CollectiveCall { roles, send: Data::default(), receive: Data::default(), reduction: None };
+        let venue = self.next_stamped(CommId::WORLD, Stamp::FINALIZE);
+        // SAFETY: a barrier has no buffers.
+        unsafe { self.run_at(venue, call) }
     }
 
     /// `items` has one for each rank, and this rank's is in its place.

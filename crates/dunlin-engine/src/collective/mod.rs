@@ -1,5 +1,6 @@
 //! Collectives in their blocking, nonblocking and persistent forms, which all run the same schedules.
 
+mod agreement;
 mod cache;
 mod call;
 mod internal;
@@ -7,6 +8,7 @@ mod plain;
 mod reduction;
 mod run;
 mod series;
+mod stamp;
 
 pub use call::{CollectiveCall, Data, Roles, RootArg};
 pub(crate) use internal::allgather_call;
@@ -14,12 +16,14 @@ pub use plain::PlainCall;
 pub use reduction::{Reduction, UserOp};
 pub(crate) use run::Run;
 pub use series::Series;
+pub(crate) use stamp::Stamp;
 
 use crate::access::Awaited;
 use crate::comm::Roster;
 use crate::p2p::Recipe;
 use crate::request::Work;
 use crate::{CommId, Engine, Mpi, RequestId, Result, TAG_UB, error};
+use agreement::{Entry, Ledger};
 use cache::Cache;
 use dunlin_coll::{Collective, Figures, Tuning};
 use dunlin_job::Settings;
@@ -38,12 +42,13 @@ pub(crate) struct Venue {
     pub comm: CommId,
     pub roster: Rc<Roster>,
     pub tag: i32,
+    pub stamp: Stamp,
 }
 
 impl Venue {
     /// For some of a communicator's ranks, who are kept apart from other such meetings by the program's tag.
     pub fn tagged(comm: CommId, roster: Rc<Roster>, tag: i32) -> Self {
-        Self { comm, roster, tag: -1 - tag % TAG_UB }
+        Self { comm, roster, tag: -1 - tag % TAG_UB, stamp: Stamp::SETUP }
     }
 
     /// Is the same for the collectives that all ranks start in one order.
@@ -57,6 +62,7 @@ pub(crate) struct Collectives {
     figures: Figures,
     cache: Cache,
     spare: Scratch,
+    ledger: Ledger,
     recent: plain::Recent,
     /// Nonblocking runs and tasks that may be able to go on.
     ready: VecDeque<RequestId>,
@@ -76,6 +82,7 @@ impl Collectives {
             figures,
             cache: Cache::new(tuning),
             spare: Scratch::default(),
+            ledger: Ledger::default(),
             recent: Default::default(),
             ready: VecDeque::new(),
         })
@@ -103,12 +110,26 @@ impl Collectives {
 }
 
 impl Engine {
-    /// The venue of the next collective on a communicator that exists.
-    #[inline(always)]
+    /// The venue of the engine's own next collective on a communicator that exists.
     pub(crate) fn next_venue(&mut self, id: CommId) -> Venue {
+        self.next_stamped(id, Stamp::SETUP)
+    }
+
+    #[inline(always)]
+    fn next_venue_for(&mut self, call: &CollectiveCall) -> Venue {
+        self.next_stamped(call.roles.comm, Stamp::of(call, &self.comms[call.roles.comm].roster.team))
+    }
+
+    #[inline(always)]
+    fn next_stamped(&mut self, id: CommId, stamp: Stamp) -> Venue {
         let comm = &mut self.comms[id];
         comm.sequence = (comm.sequence + 1) % PERSISTENT_TAGS;
-        Venue { comm: id, roster: comm.roster.clone(), tag: comm.sequence as i32 }
+        let (tag, roster) = (comm.sequence, comm.roster.clone());
+        if comm.stamp != stamp {
+            comm.stamp = stamp;
+            self.enter_in_ledger(Entry { comm: id, tag, stamp });
+        }
+        Venue { comm: id, roster, tag: tag as i32, stamp }
     }
 
     /// # Safety
@@ -116,7 +137,7 @@ impl Engine {
     #[inline]
     pub unsafe fn icollective(&mut self, call: CollectiveCall) -> Result<RequestId> {
         self.check_request_room()?;
-        let venue = self.next_venue(call.roles.comm);
+        let venue = self.next_venue_for(&call);
         call.check_own_block(&venue.roster.team)?;
         // SAFETY: the caller's promise.
         Ok(unsafe { self.start_run(venue, call, None) })
@@ -126,6 +147,8 @@ impl Engine {
     pub fn collective_init(&mut self, call: CollectiveCall) -> Result<RequestId> {
         call.check_own_block(&self.comms[call.roles.comm].roster.team)?;
         let Series(tag) = self.new_series(call.roles.comm)?;
+        let stamp = Stamp::of(&call, &self.comms[call.roles.comm].roster.team);
+        self.enter_in_ledger(Entry { comm: call.roles.comm, tag: tag as u32, stamp });
         self.persist(call.roles.comm, Recipe::Collective(call, tag))
     }
 
@@ -133,7 +156,8 @@ impl Engine {
     /// As for [`Self::icollective`].
     pub(crate) unsafe fn start_collective(&mut self, call: CollectiveCall, tag: i32) -> Result<RequestId> {
         self.check_request_room()?;
-        let venue = Venue { comm: call.roles.comm, roster: self.comms[call.roles.comm].roster.clone(), tag };
+        let (comm, roster) = (call.roles.comm, self.comms[call.roles.comm].roster.clone());
+        let venue = Venue { comm, tag, stamp: Stamp::of(&call, &roster.team), roster };
         // SAFETY: the caller's promise.
         Ok(unsafe { self.start_run(venue, call, None) })
     }
@@ -231,7 +255,7 @@ impl Mpi {
     /// # Safety
     /// The buffers are valid, and match the roles.
     pub unsafe fn collective(&mut self, call: CollectiveCall) -> Result<()> {
-        let venue = self.next_venue(call.roles.comm);
+        let venue = self.next_venue_for(&call);
         call.check_own_block(&venue.roster.team)?;
         // SAFETY: the caller's promise.
         unsafe { self.run_at(venue, call) }

@@ -1,7 +1,7 @@
 //! The short way into a collective on contiguous blocks of one size: a call like a recent one needs no checks of its
 //! communicator, root or sizes, and no search for its schedule.
 
-use super::{CollectiveCall, Collectives, Reduction, RootArg, Run};
+use super::{CollectiveCall, Collectives, Reduction, RootArg, Run, Stamp};
 use crate::{CommId, Engine, Mpi, RequestId, Result};
 use dunlin_coll::{Blocks, Call, Collective, Root, Schedule};
 use dunlin_data::{Buffer, Kernel};
@@ -56,6 +56,8 @@ type Signature = (u64, u64);
 struct Prepared {
     signature: Signature,
     schedule: Rc<Schedule>,
+    /// Without the operation, which the signature leaves open.
+    stamp: Stamp,
     /// Of the send and receive areas.
     lengths: [usize; 2],
 }
@@ -110,30 +112,32 @@ impl Engine {
         let roster = &self.comms[call.comm].roster;
         general.check_own_block(&roster.team).ok()?;
         let schedule = self.collectives.cache.schedule(roster, &general);
-        self.collectives.recent.0[slot(signature)] = Some(Prepared { signature, schedule, lengths });
+        let stamp = Stamp::of_shape(&general, &roster.team);
+        self.collectives.recent.0[slot(signature)] = Some(Prepared { signature, schedule, stamp, lengths });
         Some(())
     }
 
-    /// The call's schedule, if its arguments are good.
+    /// The call's schedule and stamp, if its arguments are good.
     #[inline(always)]
-    fn recall(&mut self, call: PlainCall) -> Option<Rc<Schedule>> {
+    fn recall(&mut self, call: PlainCall) -> Option<(Rc<Schedule>, Stamp)> {
         let signature = call.signature()?;
         let slot = slot(signature);
         if self.collectives.recent.0[slot].as_ref().is_none_or(|prepared| prepared.signature != signature) {
             self.prepare(call, signature)?;
         }
-        let Prepared { schedule, lengths: [send_len, receive_len], .. } = self.collectives.recent.0[slot].as_ref()?;
+        let Prepared { schedule, stamp, lengths: [send_len, receive_len], .. } =
+            self.collectives.recent.0[slot].as_ref()?;
         are_usable((call.send.0.addr(), *send_len), (call.receive.0.addr(), *receive_len)).then_some(())?;
-        let schedule = schedule.clone();
+        let recalled = (schedule.clone(), stamp.with_op(call.kernel.map(|kernel| kernel.op())));
         self.trace_collective_size(*send_len.max(receive_len));
-        Some(schedule)
+        Some(recalled)
     }
 
     /// # Safety
     /// As for [`Mpi::try_collective`], and the schedule is the call's.
     #[inline(always)]
-    unsafe fn run_for(&mut self, call: PlainCall, schedule: Rc<Schedule>) -> Run {
-        let venue = self.next_venue(call.comm);
+    unsafe fn run_for(&mut self, call: PlainCall, (schedule, stamp): (Rc<Schedule>, Stamp)) -> Run {
+        let venue = self.next_stamped(call.comm, stamp);
         // SAFETY: the caller's promise.
         unsafe { self.plain_run(schedule, venue, [call.send.0.cast_mut(), call.receive.0], call.kernel) }
     }
@@ -145,9 +149,9 @@ impl Engine {
     #[inline(always)]
     pub unsafe fn try_icollective(&mut self, call: PlainCall) -> Option<RequestId> {
         self.check_request_room().ok()?;
-        let schedule = self.recall(call)?;
+        let recalled = self.recall(call)?;
         // SAFETY: the caller's promise.
-        let run = unsafe { self.run_for(call, schedule) };
+        let run = unsafe { self.run_for(call, recalled) };
         Some(self.launch(run))
     }
 }
@@ -176,7 +180,7 @@ impl Mpi {
         let collective = Collective::Alltoallv;
         let call = Call { collective, root: Root::None, in_place: false, send_bytes: 0, receive_bytes: 0, unit: 1 };
         let schedule = self.collectives.cache.find(&roster, call, Blocks { send: send.1, receive: receive.1 }, false);
-        let venue = self.next_venue(comm);
+        let venue = self.next_stamped(comm, Stamp::of_kind(collective));
         // SAFETY: the caller's promise, and the run is over before this returns.
         let mut run = unsafe { self.plain_run(schedule, venue, [send.0.cast_mut(), receive.0], None) };
         Some(self.run_to_end(&mut run))
@@ -188,9 +192,9 @@ impl Mpi {
     /// Each side that counts is valid for as many blocks as [`Engine::roles`] gives it.
     #[inline(always)]
     pub unsafe fn try_collective(&mut self, call: PlainCall) -> Option<Result<()>> {
-        let schedule = self.recall(call)?;
+        let recalled = self.recall(call)?;
         // SAFETY: the caller's promise, and the run is over before this returns.
-        let mut run = unsafe { self.run_for(call, schedule) };
+        let mut run = unsafe { self.run_for(call, recalled) };
         Some(self.run_to_end(&mut run))
     }
 }

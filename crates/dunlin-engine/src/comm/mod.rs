@@ -14,6 +14,7 @@ pub use hardware::Resource;
 pub use parentless::ProcessSet;
 pub(crate) use roster::{Addresses, Roster};
 
+use crate::collective::Stamp;
 use crate::dynamic::Tie;
 use crate::group::{Group, Similarity};
 use crate::matching::Lists;
@@ -43,12 +44,14 @@ pub struct Comm {
     /// Collectives started, and persistent ones made.
     pub sequence: u32,
     pub persistent_sequence: u32,
+    /// That of the latest collective in `sequence`.
+    pub stamp: Stamp,
     /// The program's handle, and each request and message that needs the context to stay.
     pub users: u32,
     pub freed: bool,
     pub session: Option<SessionId>,
     ties: Vec<Tie>,
-    name: Box<str>,
+    pub name: Box<str>,
     topology: Option<Arc<Topology>>,
 }
 
@@ -62,6 +65,7 @@ impl Comm {
             lists: Default::default(),
             sequence: 0,
             persistent_sequence: 0,
+            stamp: Stamp::default(),
             users: 1,
             freed: false,
             session: None,

@@ -97,6 +97,10 @@ impl Posted {
         self.queue.remove(list, node).1.0
     }
 
+    pub fn pattern(&self, node: NodeId) -> Key {
+        self.queue.get(node).0
+    }
+
     /// Removes the oldest receive that accepts `message`.
     #[inline(always)]
     pub fn take(&mut self, list: &mut List, message: Key) -> Option<RequestId> {

@@ -152,6 +152,11 @@ impl<T> Queue<T> {
         removed
     }
 
+    pub fn oldest_first(&self, list: &List) -> impl Iterator<Item = (Key, &T)> {
+        let next = |&id: &NodeId| Some(self.nodes[id as usize].next).filter(|&next| next != NONE);
+        std::iter::successors(list.head(), next).map(|id| self.get(id))
+    }
+
     /// The list's nodes, newest first.
     pub fn newest_first(&self, list: &List) -> impl Iterator<Item = NodeId> {
         let exists = |id: NodeId| (id != NONE).then_some(id);

@@ -4,6 +4,7 @@ use crate::matching::{Key, NodeId};
 use crate::protocol::{Arrival, comm_of};
 use crate::request::Owner;
 use crate::slab::slab_id;
+use crate::witness::Subject;
 use crate::{CommId, Engine, Mpi, Party, RequestId, Result, Status, Tag, error};
 use dunlin_data::Buffer;
 
@@ -21,9 +22,9 @@ impl Mpi {
             found.is_some()
         };
         if block {
-            self.wait_until(look);
-        } else {
-            self.poll_until(look);
+            self.wait_about(Subject::Message(pattern), look);
+        } else if !self.poll_until(look) {
+            self.witness.missed = Some(pattern);
         }
         found.map(|node| {
             let (key, arrival) = self.unexpected.get(node);

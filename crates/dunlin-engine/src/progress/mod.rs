@@ -6,6 +6,7 @@ mod rivals;
 pub use {home::Home, rivals::Rivals};
 
 use crate::access::{self, Awaited};
+use crate::witness::{Idle, TICK};
 use crate::{Engine, Mpi};
 use dunlin_transport::{Peer, Sleep, Transport};
 use std::time::{Duration, Instant};
@@ -200,13 +201,15 @@ impl Mpi {
         false
     }
 
-    fn offer_core(&mut self) {
+    /// Returns the time afterwards.
+    fn offer_core(&mut self) -> Instant {
         self.tend_guests();
         if self.crowded {
             self.home.note_yield();
         }
         let (start, end) = self.unlocked(timed_yield);
         self.rivals.note_yield(start, end);
+        end
     }
 
     /// A loop of tests is a wait too, and must not keep the core from the rank that it waits for.
@@ -214,7 +217,10 @@ impl Mpi {
         self.fruitless_polls += 1;
         if self.crowded || self.fruitless_polls >= self.spins {
             self.fruitless_polls = 0;
-            self.offer_core();
+            let now = self.offer_core();
+            if self.witness.is_due(now) {
+                self.look_up(Idle::Testing);
+            }
         }
     }
 
@@ -236,12 +242,20 @@ impl Mpi {
             }
             (idleness.is_poller, self.waiters.poller) = (true, Some(awaited));
         }
-        if let Some(sleep) = idleness.sleep.take() {
+        if let (Some(sleep), Some(since)) = (idleness.sleep, idleness.since) {
             let start = Instant::now();
+            if self.witness.is_due(start) {
+                return self.look_up(Idle::Waiting { since, needs_frame: !for_space });
+            }
             // SAFETY: the engine, and so its transport, lasts as long as the process.
-            self.unlocked(|| unsafe { sleep.wait() });
-            self.observations.note_sleep(start.elapsed());
-            self.transport.end_sleep();
+            self.unlocked(|| unsafe { sleep.wait(TICK) });
+            let slept = start.elapsed();
+            self.observations.note_sleep(slept);
+            // Asking afresh to be woken would interrupt every rank that computes.
+            if slept < TICK || !self.transport.is_unwoken() {
+                idleness.sleep = None;
+                self.transport.end_sleep();
+            }
             return self.tend_guests();
         }
         if !self.crowded && idleness.polls <= self.spins && self.waiters.all_have_processors() {
@@ -267,6 +281,7 @@ impl Mpi {
                 self.transport.end_sleep();
             }
             idleness.since = None;
+            self.end_standstill();
         }
     }
 }

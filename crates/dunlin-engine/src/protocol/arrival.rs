@@ -1,12 +1,14 @@
 //! Messages that have come before their receive.
 
-use super::Label;
+use super::{Envelope, Label};
+use crate::collective::Stamp;
 use dunlin_transport::Peer;
 
 /// A message that no receive has matched.
 pub struct Arrival {
     pub(super) peer: Peer,
     pub(super) token: u32,
+    pub stamp: Stamp,
     pub(super) body: Body,
 }
 
@@ -43,6 +45,11 @@ impl Body {
 }
 
 impl Arrival {
+    #[inline(always)]
+    pub(super) fn eager(peer: Peer, envelope: Envelope, body: Body) -> Self {
+        Self { peer, token: envelope.eager_token(), stamp: envelope.stamp(), body }
+    }
+
     pub fn peer(&self) -> Peer {
         self.peer
     }
@@ -70,5 +77,5 @@ impl Arrival {
 
 #[test]
 fn an_unexpected_message_is_small() {
-    assert_eq!(size_of::<Option<Arrival>>(), 32);
+    assert_eq!(size_of::<Option<Arrival>>(), 40);
 }

@@ -70,7 +70,8 @@ impl Engine {
     pub(crate) fn drop_unexpected(&mut self, comm: CommId) {
         for class in [Class::Program, Class::Collective] {
             while let Some(node) = self.comms[comm].lists[class as usize].unexpected.head() {
-                let (_, arrival) = self.remove_unexpected(class.channel(comm.0), node);
+                let (key, arrival) = self.remove_unexpected(class.channel(comm.0), node);
+                self.note_leftover(key, &arrival);
                 self.drop_stray(&arrival);
             }
         }

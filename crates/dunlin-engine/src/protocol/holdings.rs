@@ -37,6 +37,10 @@ impl Holdings {
         Self { budgets: budgets(budget), ..Self::default() }
     }
 
+    pub fn has_steps(&self) -> bool {
+        self.held[Class::Collective as usize].messages > 0
+    }
+
     pub fn of_program(&self) -> Held {
         self.held[Class::Program as usize]
     }

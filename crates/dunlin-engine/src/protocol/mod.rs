@@ -14,6 +14,7 @@ mod holdings;
 mod label;
 mod receive;
 mod send;
+mod stamped;
 
 pub use arrival::Arrival;
 pub use holdings::Holdings;
@@ -114,7 +115,7 @@ struct Envelope {
     /// The kind in the low byte, and above it a message's label.
     kind_and_label: u32,
     size: u32,
-    /// The sender's request, or 0.
+    /// The sender's request, or 0; but see [`stamped`].
     token: u32,
 }
 
@@ -140,12 +141,15 @@ impl Envelope {
     }
 
     #[inline(always)]
-    fn of(frame: &Frame, from: Peer) -> Self {
-        let mut envelope: Self = bytemuck::cast(frame.header);
-        if Class::of(envelope.key.channel) == Class::Collective {
-            envelope.key.source = from.0 as i32;
-        }
-        envelope
+    fn of(frame: &Frame) -> Self {
+        bytemuck::cast(frame.header)
+    }
+
+    /// The key that receives are matched against.
+    #[inline(always)]
+    fn key_from(self, peer: Peer) -> Key {
+        let is_collective = Class::of(self.key.channel) == Class::Collective;
+        Key { source: if is_collective { peer.0 as i32 } else { self.key.source }, ..self.key }
     }
 
     #[inline(always)]

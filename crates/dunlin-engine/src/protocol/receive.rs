@@ -2,6 +2,7 @@
 
 use super::arrival::{Arrival, Body};
 use super::{Class, Envelope, Kind, Label, Words, comm_of};
+use crate::collective::Stamp;
 use crate::matching::{Key, Lists};
 use crate::request::{Owner, Request, Work};
 use crate::span::{Sink, Span};
@@ -88,7 +89,7 @@ impl Engine {
     #[inline(always)]
     fn whole_message(&mut self, peer: Peer, pattern: Key) -> Option<(Frame, Envelope)> {
         let frame = self.transport.peek(peer)?;
-        let envelope @ Envelope { key, size, .. } = Envelope::of(&frame, peer);
+        let envelope @ Envelope { key, size, .. } = Envelope::of(&frame);
         let whole = envelope.kind() == Kind::EAGER && size as usize == frame.len;
         (whole && key.channel == pattern.channel && pattern.accepts(key)).then_some((frame, envelope))
     }
@@ -99,9 +100,22 @@ impl Engine {
     /// The sink can take `room` bytes.
     #[inline(always)]
     pub(crate) unsafe fn receive_held(&mut self, pattern: Key, room: usize, sink: &impl Sink) -> Option<(Key, usize)> {
+        // SAFETY: the caller's promise.
+        unsafe { self.receive_held_if(pattern, |arrival| arrival.len() <= room, sink) }
+    }
+
+    /// # Safety
+    /// The sink can take a message that `fits`.
+    #[inline(always)]
+    pub(super) unsafe fn receive_held_if(
+        &mut self,
+        pattern: Key,
+        fits: impl Fn(&Arrival) -> bool,
+        sink: &impl Sink,
+    ) -> Option<(Key, usize)> {
         let node = self.find_unexpected(pattern)?;
         let arrival = self.unexpected.get(node).1;
-        let bytes = arrival.bytes().filter(|bytes| bytes.len() <= room && self.label.fits(arrival.label()))?;
+        let bytes = arrival.bytes().filter(|_| fits(arrival) && self.label.fits(arrival.label()))?;
         let len = bytes.len();
         // SAFETY: the caller's promise.
         unsafe { sink.write(0, bytes.as_ptr(), len) };
@@ -179,7 +193,7 @@ impl Engine {
     pub(crate) fn receive_from(&mut self, peer: Peer) {
         for _ in 0..RUN_OF_FRAMES {
             let Some(frame) = self.transport.peek(peer) else { return };
-            let envelope = Envelope::of(&frame, peer);
+            let envelope = Envelope::of(&frame);
             // SAFETY: the payload is valid until the release below.
             let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
             let completed = match envelope.kind() {
@@ -207,8 +221,13 @@ impl Engine {
             Kind::OFFER => {
                 let [size, address] = words();
                 self.on_arrival(
-                    key,
-                    Arrival { peer, token, body: Body::Offered { label: envelope.label(), size, address } },
+                    envelope.key_from(peer),
+                    Arrival {
+                        peer,
+                        token,
+                        stamp: envelope.stamp(),
+                        body: Body::Offered { label: envelope.label(), size, address },
+                    },
                 );
             }
             Kind::ACCEPT => self.on_accept(peer, RequestId(token), size, words()[0]),
@@ -233,7 +252,8 @@ impl Engine {
     /// Says whether the frame completed a receive.
     #[inline(always)]
     fn on_eager(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) -> bool {
-        let Some(id) = self.take_posted(envelope.key) else {
+        let key = envelope.key_from(peer);
+        let Some(id) = self.take_posted(key) else {
             self.on_unexpected_eager(peer, envelope, bytes);
             return false;
         };
@@ -243,7 +263,7 @@ impl Engine {
             self.on_first_frame(peer, id, envelope, bytes);
             return false;
         }
-        request.set_matched(envelope.key);
+        request.set_matched(key);
         (request.total, request.pending) = (len, request.pending - 1);
         self.events += 1;
         // SAFETY: the span is writable while the request is pending, and has room.
@@ -254,9 +274,9 @@ impl Engine {
 
     #[inline(never)]
     fn on_first_frame(&mut self, peer: Peer, id: RequestId, envelope: Envelope, bytes: &[u8]) {
-        self.pair(id, envelope.key, envelope.label(), envelope.size as usize);
+        self.pair(id, envelope.key_from(peer), envelope.label(), envelope.stamp(), envelope.size as usize);
         if self.fill(id, bytes) == envelope.size as usize {
-            self.acknowledge(peer, envelope.token);
+            self.acknowledge(peer, envelope.eager_token());
             self.complete(id);
         } else {
             self.links[peer.index()].partial = Some(Partial::Matched { id, envelope });
@@ -270,7 +290,7 @@ impl Engine {
         }
         if first.len() == envelope.size as usize {
             return self
-                .keep(envelope.key, Arrival { peer, token: envelope.token, body: Body::new(envelope.label(), first) });
+                .keep(envelope.key_from(peer), Arrival::eager(peer, envelope, Body::new(envelope.label(), first)));
         }
         let mut bytes = Vec::with_capacity(envelope.size as usize);
         bytes.extend_from_slice(first);
@@ -283,21 +303,21 @@ impl Engine {
             Partial::Matched { id, envelope } => {
                 if self.fill(id, more) == envelope.size as usize {
                     self.links[peer.index()].partial = None;
-                    self.acknowledge(peer, envelope.token);
+                    self.acknowledge(peer, envelope.eager_token());
                     self.complete(id);
                 }
             }
             Partial::Unexpected { ref mut bytes, envelope } => {
                 bytes.extend_from_slice(more);
-                let key = envelope.key;
+                let key = envelope.key_from(peer);
                 if bytes.len() == envelope.size as usize {
                     let body = Body::Held(envelope.label(), std::mem::take(bytes).into());
-                    self.on_arrival(key, Arrival { peer, token: envelope.token, body });
+                    self.on_arrival(key, Arrival::eager(peer, envelope, body));
                 } else if let Some(id) = self.take_posted(key) {
                     // A receive has been posted meanwhile, so the rest need not be copied twice.
                     let adopted = self.links[peer.index()].partial.replace(Partial::Matched { id, envelope });
                     let Some(Partial::Unexpected { bytes, .. }) = adopted else { unreachable!() };
-                    self.pair(id, key, envelope.label(), envelope.size as usize);
+                    self.pair(id, key, envelope.label(), envelope.stamp(), envelope.size as usize);
                     self.fill(id, &bytes);
                 }
             }
@@ -314,6 +334,7 @@ impl Engine {
     #[inline(always)]
     fn keep(&mut self, key: Key, arrival: Arrival) {
         let Some(comm) = self.comms.get_mut(comm_of(key.channel).0) else {
+            self.note_leftover(key, &arrival);
             return self.on_partition_arrival(key, arrival);
         };
         let (class, held) = (Class::of(key.channel), arrival.body.held().len());
@@ -328,7 +349,7 @@ impl Engine {
 
     #[inline(always)]
     pub(crate) fn deliver(&mut self, id: RequestId, key: Key, arrival: Arrival) {
-        self.pair(id, key, arrival.label(), arrival.len());
+        self.pair(id, key, arrival.label(), arrival.stamp, arrival.len());
         if let Body::Offered { address, .. } = arrival.body {
             return self.accept(id, arrival.peer, arrival.token, address);
         }
@@ -339,16 +360,17 @@ impl Engine {
 
     /// Records that a receive has met a message of `size` bytes.
     #[inline(always)]
-    fn pair(&mut self, id: RequestId, key: Key, label: Label, size: usize) {
+    fn pair(&mut self, id: RequestId, key: Key, label: Label, stamp: Stamp, size: usize) {
         self.requests[id].set_matched(key);
         self.trace_match(id);
         let request = &mut self.requests[id];
-        if size > request.total {
-            request.error = Some(truncation(key, size, request.total));
-        } else {
-            request.total = size;
+        let (room, expected) = (request.total, request.label);
+        request.total = size.min(room);
+        if stamp.choices != 0 {
+            self.check_step(id, stamp, size, room);
+        } else if size > room {
+            request.error = Some(truncation(key, size, room));
         }
-        let expected = request.label;
         if !expected.fits(label) {
             self.requests[id].error = Some(self.wrong_type(label, expected));
         }

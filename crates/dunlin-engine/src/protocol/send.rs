@@ -1,6 +1,8 @@
 //! The sender's side.
 
+use super::stamped::is_stamped;
 use super::{Envelope, Kind, MAX_EAGER, Route, Words};
+use crate::collective::Stamp;
 use crate::request::{Owner, Work};
 use crate::span::{Source, Span};
 use crate::{CommId, Engine, Label, RequestId};
@@ -31,6 +33,12 @@ pub struct Sending {
     /// The receiver will answer with `Done`, which completes the request.
     awaits_done: bool,
     pub(super) cancelling: bool,
+}
+
+impl Sending {
+    pub fn peer(self) -> Peer {
+        self.peer
+    }
 }
 
 pub(super) enum Queued {
@@ -75,6 +83,16 @@ impl Engine {
             self.trace_sent(route, span.len());
         }
         sent
+    }
+
+    /// Like `send_now`, for a step whose route has the stamp's choices.
+    ///
+    /// # Safety
+    /// The span can be read.
+    #[inline(always)]
+    pub(crate) unsafe fn send_stamped(&mut self, route: Route, span: &impl Source, unit: u8, stamp: Stamp) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.send_eager(route, span, unit, stamp.size) }
     }
 
     #[inline(always)]
@@ -127,12 +145,13 @@ impl Engine {
         routes: impl Iterator<Item = Route> + Clone,
         span: &impl Source,
         unit: u8,
+        stamp: Stamp,
     ) -> Publish {
         if Transport::is_short(span.len()) {
             return Publish::Separately;
         }
         // SAFETY: the caller's promise.
-        unsafe { self.share(routes, span, unit, 0) }
+        unsafe { self.share(routes, span, unit, stamp.size) }
     }
 
     #[inline(never)]
@@ -205,9 +224,10 @@ impl Engine {
         let sent = manner.synchronous && unsafe { self.send_eager(route, &span, unit, id.0) };
         if !sent {
             self.introduce_label(peer);
+            let stamped = if is_stamped(key) { self.stamp_of(owner).size } else { 0 };
             let limit = if manner.attended { MAX_EAGER } else { QUEUED_UNATTENDED };
             if len <= limit && self.takes_eager(peer, key.channel) {
-                let token = if manner.synchronous { id.0 } else { 0 };
+                let token = if manner.synchronous { id.0 } else { stamped };
                 self.enqueue(peer, Queued::Message(Envelope::new(key, Kind::EAGER, self.label, len as u32, token), id));
             } else {
                 let address = match self.transport.is_remote(peer) {
@@ -219,7 +239,11 @@ impl Engine {
                 };
                 sending.awaits_done = address != 0;
                 self.observations.note_offer(route, len);
-                self.send_control(peer, Envelope::new(key, Kind::OFFER, self.label, 0, id.0), [len as u64, address]);
+                self.send_control(
+                    peer,
+                    Envelope::new(key, Kind::OFFER, self.label, stamped, id.0),
+                    [len as u64, address],
+                );
             }
         }
         self.trace_sent(route, len);

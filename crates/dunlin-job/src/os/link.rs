@@ -19,8 +19,12 @@ fn socket(flags: SocketFlags) -> io::Result<OwnedFd> {
     Ok(net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, flags | SocketFlags::CLOEXEC, None)?)
 }
 
-fn address(job: u64) -> io::Result<SocketAddrUnix> {
-    Ok(SocketAddrUnix::new_abstract_name(format!("dunlin/job/{job:x}").as_bytes())?)
+fn name_of(job: u64) -> String {
+    format!("dunlin/job/{job:x}")
+}
+
+fn address(name: &str) -> io::Result<SocketAddrUnix> {
+    Ok(SocketAddrUnix::new_abstract_name(name.as_bytes())?)
 }
 
 /// Where a job's ranks find their launcher.
@@ -29,8 +33,12 @@ pub struct Listener(OwnedFd);
 
 impl Listener {
     pub fn bind(job: u64) -> io::Result<Listener> {
+        Listener::bind_name(&name_of(job))
+    }
+
+    pub fn bind_name(name: &str) -> io::Result<Listener> {
         let socket = socket(SocketFlags::NONBLOCK)?;
-        net::bind(&socket, &address(job)?)?;
+        net::bind(&socket, &address(name)?)?;
         net::listen(&socket, i32::MAX)?;
         Ok(Listener(socket))
     }
@@ -63,7 +71,15 @@ pub struct Link(OwnedFd);
 
 impl Link {
     pub fn connect(job: u64) -> io::Result<Link> {
-        let (socket, address) = (socket(SocketFlags::empty())?, address(job)?);
+        Link::connect_name(&name_of(job), None)
+    }
+
+    /// After `patience`, a wait for a message fails with `WouldBlock`.
+    pub fn connect_name(name: &str, patience: Option<std::time::Duration>) -> io::Result<Link> {
+        let (socket, address) = (socket(SocketFlags::empty())?, address(name)?);
+        if patience.is_some() {
+            net::sockopt::set_socket_timeout(&socket, net::sockopt::Timeout::Recv, patience)?;
+        }
         retry_on_intr(|| net::connect(&socket, &address))?;
         Ok(Link(socket))
     }

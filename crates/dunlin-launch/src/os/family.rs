@@ -152,8 +152,17 @@ pub fn descends_from(pid: u32, ancestor: u32) -> bool {
 }
 
 fn parent(pid: u32) -> Option<u32> {
+    statistic(pid, 1)
+}
+
+/// The letter that `ps` shows.
+pub fn state(pid: u32) -> Option<char> {
+    statistic(pid, 0)
+}
+
+fn statistic<T: std::str::FromStr>(pid: u32, place: usize) -> Option<T> {
     // "pid (name) state parent ...", where the name may hold any bytes.
     let status = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
     let after_name = status.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
+    str::from_utf8(after_name).ok()?.split_whitespace().nth(place)?.parse().ok()
 }

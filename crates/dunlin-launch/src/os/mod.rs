@@ -47,6 +47,20 @@ impl Poller {
     }
 }
 
+pub fn never_block(descriptor: impl AsFd) -> io::Result<()> {
+    Ok(rustix::io::ioctl_fionbio(descriptor, true)?)
+}
+
+pub fn user() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// The names of the abstract Unix sockets that this process can reach.
+pub fn abstract_sockets() -> io::Result<Vec<String>> {
+    let table = std::fs::read("/proc/net/unix")?;
+    Ok(String::from_utf8_lossy(&table).lines().filter_map(|row| Some(row.split_once(" @")?.1.into())).collect())
+}
+
 /// A descriptor that another thread can make readable.
 pub struct Bell(OwnedFd);
 

@@ -33,6 +33,7 @@ pub fn run(plan: &Plan, signals: &Signals) -> Result<(), Failure> {
     };
     let inbox = Inbox::new().context("cannot set up the job")?;
     let mut supervisor = Supervisor::new(&charter, None, &inbox, signals).context("cannot set up the job")?;
+    supervisor.offer_status();
     let Some(failure) = supervisor.live(&post) else { return Ok(()) };
     let node = failure.rank.filter(|_| charter.travel.is_some()).and_then(|rank| plan.layout.nodes().nth(rank));
     Err(failure.on(node.map(|node| &*plan.hosts[node as usize].name)))
@@ -101,10 +102,10 @@ impl Supervisor<'_> {
         let Charter { plan, travel, .. } = self.charter;
         let ranks = post.here.map(|node| plan.layout.ranks_on(node)).unwrap_or_default();
         let programs = self.prepare(&ranks)?;
-        // Two streams and a link for each rank; on a network one more for a question, and some for each login.
+        // Two streams and two links for each rank; on a network one more for a question, and some for each login.
         let network = travel.as_ref().map_or(0, |travel| ranks.len() + 8 * travel.fanout.min(post.below.len()));
         let recordings = if plan.profile.is_some() { ranks.len() } else { 0 };
-        let limit = os::make_room_for_descriptors(3 * ranks.len() + network + recordings)
+        let limit = os::make_room_for_descriptors(4 * ranks.len() + network + recordings)
             .with_context(|| format!("cannot start {} ranks", ranks.len()))?;
         let threads = programs.iter().flatten().map(|program| program.threads).max().unwrap_or(1);
         self.placement = binding::place(plan.binding, ranks.len(), threads).context("cannot read the processors")?;

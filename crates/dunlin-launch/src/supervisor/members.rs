@@ -140,6 +140,7 @@ impl Supervisor<'_> {
         while let Some(member) = &self.members[rank] {
             match member.reports.try_receive() {
                 Ok(Some((Report::Finalize, _))) => self.roster.finalize(rank),
+                Ok(Some((Report::Line, sockets))) => sockets.into_iter().for_each(|it| self.take_line(rank, it)),
                 Ok(Some((Report::Resume, _))) => self.roster.resume(rank),
                 Ok(Some((Report::Spawned, links))) => links.into_iter().for_each(|link| self.adopt(link.into())),
                 Ok(Some((Report::Address(card), _))) => self.publish(self.key(rank, rank as u32), card),

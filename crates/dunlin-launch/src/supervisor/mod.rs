@@ -1,5 +1,6 @@
 //! Starts the ranks, sleeps until something happens to one, and ends the job.
 
+mod inquest;
 mod kin;
 mod life;
 mod members;
@@ -24,6 +25,8 @@ use crate::tree::branch::{Branch, Stage};
 use crate::tree::trunk::{Inbox, Trunk};
 use crate::tree::{Charter, Message};
 use crate::{Failure, spawned};
+use inquest::Inquest;
+pub use inquest::Note;
 pub use life::{run, run_as_agent};
 use members::{Member, Round};
 use profile::Profiling;
@@ -41,9 +44,12 @@ const TIMED_OUT: u8 = 124;
 const SIGNALS: u64 = u64::MAX;
 const LISTENER: u64 = u64::MAX - 1;
 const INBOX: u64 = u64::MAX - 2;
+const STATUS: u64 = u64::MAX - 3;
 const ORIGIN: u64 = u64::MAX - 16;
 /// Plus the link's descriptor.
 const OFFSPRING: u64 = 1 << 48;
+/// Plus the rank.
+const LINE: u64 = 1 << 40;
 /// Plus the connection's descriptor. A smaller token is a rank.
 const CALLER: u64 = 1 << 32;
 
@@ -76,6 +82,7 @@ struct Supervisor<'a> {
     members: Vec<Option<Member>>,
     rounds: Vec<Round>,
     roster: Roster,
+    inquest: Inquest,
     profiling: Option<Profiling>,
     offspring: HashMap<RawFd, kin::Offspring>,
     has_children: bool,
@@ -127,6 +134,7 @@ impl<'a> Supervisor<'a> {
             members: (0..plan.size()).map(|_| None).collect(),
             rounds: Vec::new(),
             roster: Roster::new(plan.size()),
+            inquest: Inquest::default(),
             profiling: plan.profile.as_ref().map(|_| Profiling::new(plan.size())),
             offspring: HashMap::new(),
             has_children: true,
@@ -149,20 +157,23 @@ impl<'a> Supervisor<'a> {
 
     /// Sleeps until something happens or `wake`, and deals with it.
     fn turn(&mut self, wake: Option<Instant>) -> io::Result<()> {
-        let deadlines = [wake, self.end(), self.time_limit, self.vanished.map(|(_, at)| at)];
+        let deadlines = [wake, self.end(), self.time_limit, self.vanished.map(|(_, at)| at), self.inquest.answer_by];
         for token in self.poller.wait(deadlines.into_iter().flatten().min())? {
             match token {
                 SIGNALS => self.take_signals()?,
                 LISTENER => self.accept()?,
                 INBOX => self.read_inbox(),
+                STATUS => self.accept_askers(),
                 ORIGIN => self.hear_origin(),
                 OFFSPRING.. => self.hear_offspring((token - OFFSPRING) as RawFd),
+                LINE.. => self.read_line((token - LINE) as usize),
                 CALLER.. => self.greet((token - CALLER) as RawFd)?,
                 rank => self.read_reports(rank as usize),
             }
         }
         self.tell_rounds();
         let now = Instant::now();
+        self.answer_status_if_due(now);
         if let Some((rank, _)) = self.vanished.take_if(|(_, at)| *at <= now) {
             self.fail(blame(rank, 1, "its MPI program ended without calling MPI_Finalize"));
         }
@@ -187,6 +198,7 @@ impl<'a> Supervisor<'a> {
         self.members.fill_with(|| None);
         self.rounds.iter_mut().for_each(Round::release);
         self.callers.clear();
+        self.inquest = Inquest::default();
         let _ = self.poller.remove(&self.listener);
     }
 

@@ -105,6 +105,7 @@ impl Supervisor<'_> {
             Message::Signal(number) => self.take_signal(signals::without_terminal(number), false),
             Message::End => self.end_by(Instant::now() + LAST_WORDS),
             Message::Card(key, card) => self.learn(key, &card),
+            Message::Inquest(note) => self.take_note(None, note),
             Message::Time(time) => self.profiling.iter_mut().for_each(|profiling| profiling.hear_time(time)),
             _ => {}
         }
@@ -121,6 +122,7 @@ impl Supervisor<'_> {
             Message::Blemish(failure) => self.blemish(failure),
             Message::Rounds(rounds) => self.roster.hear(rounds).unwrap_or_else(|failure| self.fail(failure)),
             Message::Card(key, card) => self.publish(key, card),
+            Message::Inquest(note) => self.take_note(Some(index), note),
             Message::Want(key) => self.look_up(key, Asker::Branch(index)),
             Message::WhatTime => self.profiling.iter().for_each(|it| self.branches[index].send(it.answer())),
             Message::Account(account) => _ = self.profiling.as_mut().map(|it| it.accounts.push(*account)),

@@ -21,6 +21,7 @@ use crate::directory::Key;
 use crate::os::streams::Terminal;
 use crate::plan::{Plan, path_bytes};
 use crate::roster::Rounds;
+use crate::supervisor::Note;
 
 /// What every supervisor of a job knows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -87,6 +88,8 @@ pub enum Message {
     Card(Key, Vec<u8>),
     /// Up.
     Want(Key),
+    /// About deadlocks and `dunlin status`.
+    Inquest(Note),
     /// Up, under a profile.
     WhatTime,
     /// Down, in answer to that.

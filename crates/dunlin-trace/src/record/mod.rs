@@ -1,7 +1,7 @@
 //! The rank's side of a profile. Each thread has a [`Recorder`], so nothing here takes a lock on the way.
 
 mod kinds;
-mod python;
+pub(crate) mod python;
 mod recorder;
 mod sites;
 

@@ -1,5 +1,7 @@
 //! Sleeping until a peer changes something.
 
+mod balance;
+
 use super::Transport;
 use super::guests::GUEST_CHECK;
 use super::signal::{Alarm, WANTS_FRAME, WANTS_SPACE};
@@ -9,6 +11,7 @@ use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 /// A request to be woken. Its holder looks for work once more, and then sleeps or does not.
+#[derive(Clone, Copy)]
 pub struct Sleep {
     word: *const AtomicU32,
     value: u32,
@@ -18,16 +21,17 @@ pub struct Sleep {
 }
 
 impl Sleep {
-    /// Returns once something may have changed since [`Transport::prepare_sleep`].
+    /// Returns once something may have changed since [`Transport::prepare_sleep`], or after `limit`.
     ///
     /// # Safety
     /// The transport outlives the call. It need not be borrowed, so that other threads can use it meanwhile.
-    pub unsafe fn wait(self) {
+    pub unsafe fn wait(self, limit: Duration) {
+        let limit = Some(self.limit.map_or(limit, |own| own.min(limit)));
         match self.network {
             // SAFETY: the word lies in the transport's mapping.
-            None => os::futex_wait(unsafe { &*self.word }, self.value, self.limit),
+            None => os::futex_wait(unsafe { &*self.word }, self.value, limit),
             // SAFETY: the network is the transport's, and is shared between threads only through its lock.
-            Some(net) => unsafe { &*net }.sleep(self.limit),
+            Some(net) => unsafe { &*net }.sleep(limit),
         }
     }
 }
@@ -105,6 +109,11 @@ impl Transport {
         let word = std::ptr::from_ref(alarm).cast();
         let limit = self.guests.any().then_some(GUEST_CHECK);
         Sleep { word, value, limit, network: self.remote.as_mut().map(|remote| remote.before_sleep()) }
+    }
+
+    /// Whether nobody has woken this rank, so that its [`Sleep`] still holds.
+    pub fn is_unwoken(&self) -> bool {
+        self.own().notices.alarm.is_set()
     }
 
     pub fn end_sleep(&mut self) {

@@ -178,7 +178,7 @@ impl Rank {
             outcome = attempt(self);
             if outcome.is_none() {
                 // SAFETY: the transport outlives the call.
-                unsafe { sleep.wait() };
+                unsafe { sleep.wait(std::time::Duration::from_secs(3600)) };
             }
             self.transport.end_sleep();
         }

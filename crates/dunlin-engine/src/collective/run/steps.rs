@@ -99,7 +99,7 @@ impl Engine {
         let (route, span) = (run.venue.route(to), run.span::<PLAIN>(from, bytes));
         // SAFETY: as in `run_steps`.
         unsafe {
-            if !self.send_now(route, &span, run.unit()) {
+            if !self.send_stamped(route, &span, run.unit(), run.venue.stamp) {
                 self.send_later(run, to, span);
             }
         }
@@ -125,7 +125,7 @@ impl Engine {
         let routes = to.iter().map(|&member| run.venue.route(member));
         // SAFETY: as in `run_steps`.
         unsafe {
-            match self.publish(routes, &run.span::<PLAIN>(from, bytes), run.unit()) {
+            match self.publish(routes, &run.span::<PLAIN>(from, bytes), run.unit(), run.venue.stamp) {
                 Publish::Done => {}
                 Publish::Later => return Some(Stall::Room),
                 Publish::Separately => to.iter().for_each(|&to| self.send_step::<PLAIN>(run, to, from, bytes)),
@@ -153,13 +153,14 @@ impl Engine {
         // SAFETY: as in `run_steps`.
         unsafe {
             if !first {
-                self.receive_held(pattern, bytes, sink).map_or(Outcome::Post { begun: false }, |_| Outcome::Received)
+                self.receive_held_step(pattern, run.venue.stamp, bytes, sink)
+                    .map_or(Outcome::Post { begun: false }, |_| Outcome::Received)
             } else if alone && patience == Patience::Defer {
                 Outcome::Deferred
             } else if lingers && !self.linger(peer, 0) {
                 Outcome::Post { begun: false }
             } else {
-                self.receive_now(peer, pattern, bytes, sink)
+                self.receive_step_now(peer, pattern, run.venue.stamp, bytes, sink)
                     .map_or(Outcome::Post { begun: lingers }, |_| Outcome::Received)
             }
         }
@@ -176,8 +177,11 @@ impl Engine {
     }
 
     pub(crate) fn tracker(&mut self, run: &mut Run) -> RequestId {
-        let comm = run.venue.comm;
-        *run.tracker.get_or_insert_with(|| self.new_request(comm, Owner::Caller, Span::EMPTY, Work::Other))
+        *run.tracker.get_or_insert_with(|| {
+            let id = self.new_request(run.venue.comm, Owner::Caller, Span::EMPTY, Work::Other);
+            self.collectives.ledger.track(id, run.venue.stamp);
+            id
+        })
     }
 }
 
@@ -195,7 +199,8 @@ impl Venue {
     #[inline(always)]
     fn route(&self, member: Member) -> Route {
         let (peer, context) = self.roster.address(member);
-        Route { peer, key: Key { channel: Class::Collective.channel(context), source: 0, tag: self.tag } }
+        let source = self.stamp.choices as i32;
+        Route { peer, key: Key { channel: Class::Collective.channel(context), source, tag: self.tag } }
     }
 
     #[inline(always)]

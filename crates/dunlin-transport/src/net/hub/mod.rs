@@ -30,6 +30,9 @@ pub struct Stream {
     burst: Burst,
     /// Bytes sent since the peer was last read.
     unheard: usize,
+    /// All the bytes that the wire has taken, and given.
+    written: u64,
+    read: u64,
     /// It is in the hub's list of the same name.
     batched: bool,
     unfinished: bool,
@@ -123,6 +126,8 @@ impl<W: Wire + ?Sized> Hub<W> {
             state: State::Dialing,
             burst: Burst::default(),
             unheard: 0,
+            written: 0,
+            read: 0,
             batched: false,
             unfinished: false,
             arrived: false,
@@ -195,6 +200,16 @@ impl<W: Wire + ?Sized> Hub<W> {
 
     fn all_known(&self, test: impl Fn(Peer, &Stream) -> bool) -> bool {
         self.known.iter().all(|&peer| self.streams[peer.index()].as_ref().is_some_and(|stream| test(peer, stream)))
+    }
+
+    /// The bytes written to and read from each of the job's ranks, unless some wait to be written or taken.
+    pub fn traffic(&self) -> Option<Vec<(Peer, u64, u64)>> {
+        let streams = self.known.iter().filter_map(|&peer| Some((peer, self.streams[peer.index()].as_ref()?)));
+        let counts = streams.filter(|(peer, _)| peer.index() < self.ranks).map(|(peer, stream)| {
+            let is_idle = stream.outflow.is_empty() && stream.inflow.frames.is_empty() && !stream.arrived;
+            is_idle.then_some((peer, stream.written, stream.read))
+        });
+        counts.collect()
     }
 
     /// Whether every peer that this rank has addressed knows of it, and so will say goodbye.

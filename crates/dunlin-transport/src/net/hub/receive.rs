@@ -51,6 +51,7 @@ impl<W: Wire + ?Sized> Hub<W> {
                     break;
                 }
             };
+            stream.read += len as u64;
             held += stream.inflow.advance(len);
             if let Err(garbage) = self.parse(peer) {
                 self.end(peer, &garbage);

@@ -97,6 +97,7 @@ impl<W: Wire + ?Sized> Hub<W> {
                 Ok(written) => written,
                 Err(cause) => return self.end(peer, &cause),
             };
+            stream.written += written as u64;
             if written < due + direct.len() {
                 stream.state = State::Choked;
             }
