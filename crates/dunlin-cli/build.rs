@@ -12,9 +12,9 @@ use anyhow::{Context, Result, ensure};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The crate's name, the library's SONAME, and the macro that exports its ABI.
+/// The crate's name, the library's SONAME, and its ABI.
 const LIBRARIES: [(&str, &str, &str); 2] =
-    [("mpi", "libmpi.so.12", "export_mpich_abi"), ("mpi_abi", "libmpi_abi.so.1", "export_standard_abi")];
+    [("mpi", "libmpi.so.12", "Mpich"), ("mpi_abi", "libmpi_abi.so.1", "Standard")];
 
 /// `libmpifort` is linked to the first of those, and finds it in its own folder.
 const FORTRAN: (&str, &str) = ("mpifort", "libmpifort.so.12");
@@ -123,7 +123,7 @@ fn write_workspace(workspace: &Path, here: &Path, built: &Path) -> Result<()> {
     let mut inputs = vec![root.join("Cargo.toml"), root.join("Cargo.lock")];
     for entry in fs::read_dir(parent)? {
         let (folder, name) = entry.map(|entry| (entry.path(), entry.file_name().display().to_string()))?;
-        if let Some(name) = name.strip_suffix(&suffix).filter(|name| name.starts_with("dunlin-"))
+        if let Some(name) = name.strip_suffix(&suffix).filter(|name| *name == "dunlin" || name.starts_with("dunlin-"))
             && !["dunlin-cli", "dunlin-launch"].contains(&name)
             && folder.join("Cargo.toml").exists()
         {
@@ -138,7 +138,7 @@ fn write_workspace(workspace: &Path, here: &Path, built: &Path) -> Result<()> {
     patches.sort();
     let (source, patches) = match packaged {
         true => (format!("version = \"={VERSION}\""), format!("[patch.crates-io]\n{}", patches.concat())),
-        false => (format!("path = {:?}", parent.join("dunlin-c")), String::new()),
+        false => (format!("path = {:?}", parent.join("dunlin")), String::new()),
     };
     let members = [LIBRARIES[0].0, LIBRARIES[1].0, FORTRAN.0];
     let manifest = format!("[workspace]\nresolver = \"3\"\nmembers = {members:?}\n{PROFILES}\n{patches}");
@@ -146,17 +146,18 @@ fn write_workspace(workspace: &Path, here: &Path, built: &Path) -> Result<()> {
     if root.join("Cargo.lock").exists() {
         write_if_changed(&workspace.join("Cargo.lock"), fs::read(root.join("Cargo.lock"))?)?;
     }
-    for (name, soname, export) in LIBRARIES {
+    for (name, soname, abi) in LIBRARIES {
         let manifest = format!(
             "[package]\nname = {name:?}\nversion = {VERSION:?}\nedition = \"2024\"\n\
-             [lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\ndunlin-c = {{ {source} }}\n"
+             [lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\n\
+             dunlin = {{ {source}, default-features = false, features = [\"c\"] }}\n"
         );
         // The library is never unloaded, because `stdout` uses a buffer inside it.
         let link = format!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{soname},-z,nodelete");
         let folder = workspace.join(name);
         write_if_changed(&folder.join("Cargo.toml"), manifest)?;
         write_if_changed(&folder.join("build.rs"), format!("fn main() {{ println!({link:?}); }}\n"))?;
-        write_if_changed(&folder.join("src/lib.rs"), format!("dunlin_c::{export}!();\n"))?;
+        write_if_changed(&folder.join("src/lib.rs"), format!("dunlin::export_library!({abi});\n"))?;
     }
     let source = if packaged { source } else { format!("path = {:?}", parent.join("dunlin-fortran")) };
     write_fortran_crate(&workspace.join(FORTRAN.0), &source, built)

@@ -43,6 +43,13 @@ impl From<Error> for Fault {
     }
 }
 
+impl From<Fault> for Error {
+    #[cold]
+    fn from(fault: Fault) -> Self {
+        fault.0.error
+    }
+}
+
 impl From<DataError> for Fault {
     #[cold]
     #[inline(never)]

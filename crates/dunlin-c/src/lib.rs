@@ -4,6 +4,8 @@
 //! name jumps to a generated shim, which converts the arguments (`args`) and calls the function's one body (`api`).
 
 mod abi;
+#[doc(hidden)]
+pub mod addon;
 mod alone;
 mod api;
 mod args;

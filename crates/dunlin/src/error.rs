@@ -52,6 +52,16 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
+/// For a call that is made of other calls, and gives its own name to their errors.
+#[doc(hidden)]
+impl From<Error> for dunlin_engine::Error {
+    #[cold]
+    fn from(error: Error) -> Self {
+        let text = error.to_string();
+        Self::new(error.kind(), text.split_once(": ").map_or(&*text, |(_call, cause)| cause))
+    }
+}
+
 /// A result whose error does not yet name the call.
 pub type Inner<T> = dunlin_engine::Result<T>;
 

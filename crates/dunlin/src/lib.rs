@@ -19,6 +19,7 @@
 //! | say what can be sent | [`trait@Message`], [`Buffer`], [`Strided`], [`Ragged`] |
 //! | combine values | [`Reducer`] |
 //! | arrange ranks | [`Group`], [`Grid`], [`Comm::graph`] |
+//! | balance loads, and batch tiny messages | [`balance`] |
 //!
 //! # Features
 //!
@@ -27,11 +28,13 @@
 //! | `serde` | `encode` and `decode`, for values that are not plain data |
 //! | `ndarray` | `ndarray`'s arrays and views as buffers |
 //! | `c` | `export_mpi!` and `Comm::to_raw`, for C libraries that use MPI |
+//! | `derive`, `launch` (both default) | the derive macro; and [`launch`] and [`macro@test`] |
 
 #![deny(missing_docs)]
 
 mod access;
 mod address;
+pub mod balance;
 mod buffer;
 #[cfg(feature = "c")]
 mod c;
@@ -48,7 +51,9 @@ pub use address::{AnyRank, AnyTag, Destination, Root, Source, Tag};
 pub use buffer::{Blocks, BlocksMut, Buffer, BufferMut, Ragged, Strided};
 pub use comm::{Claimed, Comm, Edge, Envelope, Grid, Group, Receive, Shared};
 pub use error::{Error, ErrorKind, Result};
-pub use job::{launch, run, run_threaded};
+#[cfg(feature = "launch")]
+pub use job::launch;
+pub use job::{run, run_threaded};
 pub use landing::Status;
 pub use message::Message;
 #[cfg(feature = "serde")]
@@ -75,6 +80,7 @@ pub use request::{Request, Scope};
 /// assert_eq!(world.all_gather(&mine)?, [mine, mine]);
 /// # Ok(()) });
 /// ```
+#[cfg(feature = "derive")]
 pub use dunlin_derive::Message;
 
 /// Runs a test as a job, once for each number of ranks, under `cargo test` or nextest.
@@ -90,13 +96,17 @@ pub use dunlin_derive::Message;
 ///     Ok(())
 /// }
 /// ```
+#[cfg(feature = "launch")]
 pub use dunlin_derive::test;
 
 /// For the macros' expansions.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(feature = "c")]
+    pub use crate::c::exports as c;
+    #[cfg(feature = "launch")]
     pub use crate::job::testing::test;
     pub use crate::message::layout::{Field, Layout, replace_invalid};
     #[cfg(feature = "c")]
-    pub use dunlin_c::export_mpich_abi;
+    pub use dunlin_c::{export_mpich_abi, export_standard_abi};
 }

@@ -41,3 +41,12 @@ fn c_library() {
     let expected = "the mean rank is 1.5, and in each rank's half [1.0, 2.0, 1.0, 2.0]";
     assert_eq!(lines(env!("CARGO_BIN_EXE_c_library")), [expected]);
 }
+
+#[test]
+fn balancing() {
+    let products = ["blocks", "columns", "rows"].map(|way| format!("by {way}, y adds up to 13804800"));
+    assert_eq!(lines(env!("CARGO_BIN_EXE_matvec")), products);
+    assert_eq!(lines(env!("CARGO_BIN_EXE_triangular")), ["y adds up to 3998665667"]);
+    assert_eq!(lines(env!("CARGO_BIN_EXE_histogram")), ["the fullest bin has 40000 hits"]);
+    assert_eq!(lines(env!("CARGO_BIN_EXE_queens")), ["35539 tasks found 724 solutions"]);
+}

@@ -1,9 +1,13 @@
 //! Starting a job, joining it, and ending it.
 
+#[cfg(feature = "launch")]
 mod launcher;
+#[cfg(feature = "launch")]
 mod os;
+#[cfg(feature = "launch")]
 pub mod testing;
 
+#[cfg(feature = "launch")]
 pub use launcher::launch;
 
 use crate::access::{Permit, never_unwinding};

@@ -1,10 +1,12 @@
 //! The crate's tests, as one program so that it is linked once.
 
+mod balancing;
 mod buffers;
 mod collectives;
 mod communicators;
 mod faults;
 mod messages;
+mod plans;
 mod requests;
 mod threads;
 

@@ -1,11 +1,27 @@
-//! Sharing the engine with C code in the same program.
+//! Sharing the engine with C code in the same program, and giving C the [`balance`](crate::balance) module.
+
+#![allow(missing_docs, clippy::too_many_arguments, reason = "`dunlin.h` gives both")]
+
+pub mod aggregators;
+mod entry;
+pub mod loops;
+pub mod migration;
+pub mod plans;
+pub mod pools;
+
+/// For the macros' expansions.
+pub mod exports {
+    pub use super::entry::Entry;
+    pub use super::{aggregators, loops, migration, plans, pools};
+    pub use dunlin_c::{Abi, Mpich, Standard, addon};
+}
 
 use crate::Comm;
 use crate::job::abort;
 use dunlin_c::guest;
 use dunlin_engine::ThreadLevel;
 
-/// Defines MPI's C functions in this program, with MPICH's ABI, so that the C code linked into it uses Dunlin.
+/// Defines the C functions of `mpi.h` and `dunlin.h` in this program, with MPICH's ABI, so that the C code linked into it uses Dunlin.
 ///
 /// Write it once, in the crate that has `main`. The C code is compiled against Dunlin's or MPICH's `mpi.h`, and linked
 /// against no MPI library. Inside [`run`](crate::run) it finds MPI initialized, and must not call `MPI_Init` or
@@ -18,9 +34,30 @@ use dunlin_engine::ThreadLevel;
 macro_rules! export_mpi {
     () => {
         const _: () = {
-            $crate::__private::export_mpich_abi!();
+            $crate::export_library!(Mpich);
         };
     };
+}
+
+/// Defines all the symbols of the MPI library of an ABI.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_library {
+    (Mpich) => {
+        $crate::__private::export_mpich_abi!();
+        $crate::export_balancing!(Mpich, i32);
+    };
+    (Standard) => {
+        $crate::__private::export_standard_abi!();
+        $crate::export_balancing!(Standard, usize);
+    };
+}
+
+#[doc(hidden)]
+impl From<crate::Error> for dunlin_c::addon::Fault {
+    fn from(error: crate::Error) -> Self {
+        dunlin_engine::Error::from(error).into()
+    }
 }
 
 impl Comm {
