@@ -3,7 +3,7 @@
 use clap::{Arg, ArgAction, CommandFactory, ValueHint};
 use clap_complete::Shell;
 
-use crate::{Command, LAUNCHERS};
+use crate::{Command, LAUNCHERS, bench};
 
 /// One script for all the commands. Zsh and PowerShell take only one command a script.
 pub fn script(shell: Shell) -> Vec<u8> {
@@ -25,7 +25,8 @@ pub fn files() -> impl Iterator<Item = (String, Vec<u8>)> {
 }
 
 fn commands() -> impl Iterator<Item = clap::Command> {
-    let dunlin = Command::command().mut_subcommand("run", with_launcher_flags);
+    let bench = |command| with_flags(command, bench::USAGE).arg(Arg::new("SUITE").value_parser(["balance"]));
+    let dunlin = Command::command().mut_subcommand("run", with_launcher_flags).mut_subcommand("bench", bench);
     [dunlin].into_iter().chain(LAUNCHERS.map(|name| with_launcher_flags(clap::Command::new(name))))
 }
 
@@ -35,9 +36,14 @@ fn script_for(mut command: clap::Command, shell: Shell) -> Vec<u8> {
     script
 }
 
-/// The launcher has a grammar of its own, so its flags are read from its help, where a line is `FLAGS [VALUE]  TEXT`.
 fn with_launcher_flags(command: clap::Command) -> clap::Command {
-    let lines = dunlin_launch::USAGE.lines().filter_map(|line| line.strip_prefix("  ")?.split_once("  "));
+    let program = Arg::new("PROGRAM").num_args(1..).trailing_var_arg(true).value_hint(ValueHint::CommandWithArguments);
+    with_flags(command, dunlin_launch::USAGE).arg(program)
+}
+
+/// Some commands have a grammar of their own, so flags are read from their help, where a line is `FLAGS [VALUE]  TEXT`.
+fn with_flags(command: clap::Command, usage: &'static str) -> clap::Command {
+    let lines = usage.lines().filter_map(|line| line.strip_prefix("  ")?.split_once("  "));
     let flags = lines.flat_map(|(spelling, help)| {
         let action = if spelling.rsplit(' ').next().is_some_and(|last| last.starts_with('-')) {
             ArgAction::SetTrue
@@ -50,6 +56,5 @@ fn with_launcher_flags(command: clap::Command) -> clap::Command {
             if let Ok(letter) = name.parse::<char>() { flag.short(letter) } else { flag.long(name) }
         })
     });
-    let program = Arg::new("PROGRAM").num_args(1..).trailing_var_arg(true).value_hint(ValueHint::CommandWithArguments);
-    command.disable_help_flag(true).args(flags).arg(program)
+    command.disable_help_flag(true).args(flags)
 }

@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use dunlin_coll::sim::{self, Case};
 use dunlin_coll::{Collective, Tuning};
+use dunlin_job::figures::Measured;
 
 const MAX_RANKS: i64 = 1 << 20;
 const MAX_BYTES: u64 = 1 << 34;
@@ -47,7 +48,8 @@ impl Explain {
         let ranks_per_core = per_node.div_ceil(self.cores.unwrap_or(per_node));
         let case =
             Case { ranks_per_core, ..Case::new(collective, ranks as usize, per_node as usize, bytes.try_into()?) };
-        let (tuning, name) = (Tuning::default(), collective.name());
+        let (mut tuning, name) = (Tuning::default(), collective.name());
+        tuning.figures = Measured::from_env()?.over(tuning.figures);
 
         writeln!(out, "{name}: ranks {ranks}, per node {per_node}, per core {ranks_per_core}, bytes {bytes}\n")?;
         let mut row = |[mark, algorithm, steps, bytes, predicted, simulated]: [&str; 6]| {

@@ -1,9 +1,11 @@
 //! The `dunlin` command. Started under another name, it is `mpiexec` or a compiler wrapper.
 
+mod bench;
 mod completions;
 mod doctor;
 mod drop_in;
 mod explain;
+mod library;
 mod modules;
 mod run;
 mod status;
@@ -39,6 +41,8 @@ enum Command {
     Status(status::Status),
     /// Check hosts, limits and transports, and say what to change
     Doctor,
+    /// Measure messages, collectives or load balancing on this machine or a cluster
+    Bench,
     /// Compare a collective's algorithms, and show which one is chosen
     Explain(explain::Explain),
     /// Print a script that completes the words of dunlin and mpiexec
@@ -76,11 +80,13 @@ fn dispatch(name: &str, words: &[OsString]) -> Result<ExitCode> {
         return wrapper.run(words);
     }
     // These have the launcher's grammar, so clap sees only their names.
-    let visible = if words.first().is_some_and(|word| word == "run" || word == "doctor") { &words[..1] } else { words };
+    let has_launcher_flags = |word: &OsString| ["run", "doctor", "bench"].iter().any(|command| word == command);
+    let visible = if words.first().is_some_and(has_launcher_flags) { &words[..1] } else { words };
     match Command::parse_from([&name.into()].into_iter().chain(visible)) {
         Command::Run => run::run(&words[1..]),
         Command::Status(status) => status.run(),
         Command::Doctor => doctor::run(&words[1..]),
+        Command::Bench => bench::run(&words[1..]),
         Command::Explain(explain) => explain.run().map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => print(completions::script(shell)),
         Command::Install { prefix } => {

@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use crate::figures::Measured;
 use crate::foreign::{self, Store};
 use crate::protocol::{self, Description, Hello, Layout, Link, Question, Reply, Report};
 use crate::{os, settings};
@@ -99,6 +100,7 @@ impl Job {
             local_ranks_per_core: 1,
             caches: Vec::new(),
             profiled: false,
+            figures: Box::default(),
             universe: None,
             parent: None,
         };
@@ -197,6 +199,11 @@ impl Job {
     /// How many ranks share a processor on the most crowded node, rounded up. All ranks get the same answer.
     pub fn ranks_per_core(&self) -> u32 {
         self.description.ranks_per_core
+    }
+
+    /// The machine's figures, as far as the user has given them. All ranks get the same answer.
+    pub fn figures(&self) -> Measured {
+        *self.description.figures
     }
 
     /// How many ranks share a processor on this node, rounded up.

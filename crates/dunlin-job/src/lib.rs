@@ -4,6 +4,7 @@
 //! environment. Under a PMIx launcher it loads the system's PMIx library, which has a thread.
 
 pub mod diagnosis;
+pub mod figures;
 mod foreign;
 mod job;
 mod layout;

@@ -43,6 +43,7 @@ pub struct Description {
     /// By rank; empty if the ranks are unbound or on several nodes.
     pub caches: Vec<u32>,
     pub profiled: bool,
+    pub figures: Box<crate::figures::Measured>,
     /// The slots of the job's hosts, if the user gave any.
     pub universe: Option<u32>,
     /// The port of the job that spawned this one.

@@ -21,6 +21,8 @@ pub const FC: &str = "DUNLIN_FC";
 pub const SSH: &str = "DUNLIN_SSH";
 /// Set by the launcher: its own path, for `MPI_Comm_spawn` to start.
 pub const LAUNCHER: &str = "DUNLIN_LAUNCHER";
+/// Read by the launcher, or by rank 0 under another: the file of the machine's [figures](crate::figures).
+pub const FIGURES: &str = "DUNLIN_FIGURES";
 /// Chooses the transport.
 pub const TRANSPORT: &str = "DUNLIN_TRANSPORT";
 

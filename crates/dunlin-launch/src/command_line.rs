@@ -18,6 +18,7 @@ pub const USAGE: &str = include_str!("usage.txt");
 const TIMEOUT_VARIABLE: &str = "MPIEXEC_TIMEOUT";
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
 pub enum Request {
     Run(Plan),
     Help,
@@ -39,6 +40,7 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Request> {
         },
         grace: Duration::from_secs(2),
         kin: Default::default(),
+        figures: Default::default(),
         profile: None,
     };
     let mut wishes = Wishes::default();
@@ -66,6 +68,7 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Request> {
             break;
         }
     }
+    plan.read_figures()?;
     let allocation = match slurm::allocation(|name| std::env::var(name).ok()) {
         Err(_) if wishes.hosts.is_some() => Default::default(),
         allocation => allocation?,

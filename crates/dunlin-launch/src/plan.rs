@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use dunlin_job::figures::Measured;
 use dunlin_job::machine::Level;
 use dunlin_job::protocol::Layout;
+use dunlin_job::settings::FIGURES;
 use serde::{Deserialize, Serialize};
 
 use crate::hosts::Host;
@@ -26,12 +28,26 @@ pub struct Plan {
     /// How long ranks may run after a signal that asks them to stop.
     pub(crate) grace: Duration,
     pub(crate) kin: Kin,
+    pub(crate) figures: Box<Measured>,
     /// Where the report of a profile goes.
     pub profile: Option<OsString>,
 }
 
 impl Plan {
-    pub(crate) fn size(&self) -> usize {
+    /// Reads the machine's figures here, so that ranks on all hosts have the same.
+    pub(crate) fn read_figures(&mut self) -> anyhow::Result<()> {
+        let mut given = self.environment.iter().chain(self.apps.iter().flat_map(|app| &app.environment));
+        let path = given.rfind(|(name, _)| name == FIGURES).map(|(_, path)| path.clone());
+        if let Some(path) = path.or_else(|| std::env::var_os(FIGURES)).filter(|path| !path.is_empty()) {
+            *self.figures = Measured::read(&path)?;
+            // A job that these ranks spawn may start in another folder.
+            self.environment.push((FIGURES.into(), std::path::absolute(path)?.into()));
+        }
+        Ok(())
+    }
+
+    /// The number of ranks.
+    pub fn size(&self) -> usize {
         self.apps.iter().map(|app| app.ranks).sum()
     }
 

@@ -50,6 +50,7 @@ fn locate(bits: u32) -> (usize, usize) {
 }
 
 impl<H: Handle, T> Table<H, T> {
+    #[allow(clippy::new_without_default, reason = "tables are statics")]
     pub const fn new() -> Self {
         let supply = Mutex::new(Supply { unused: 0, freed: VecDeque::new() });
         Self { chunks: [const { OnceLock::new() }; CHUNKS], supply, owns: PhantomData }

@@ -57,14 +57,14 @@ pub fn attach(job: &'static Job, settings: &Settings, crowded: bool) -> Result<T
     Transport::attach(node, network).map_err(|cause| error!(Other, "{cause}"))
 }
 
-/// What messages between nodes cost. All ranks of a job have one medium.
+/// What messages cost. All ranks of a job have one medium.
 pub fn figures(job: &Job, transport: &Transport) -> Figures {
-    match transport.medium() {
+    job.figures().over(match transport.medium() {
         // On one host there is no link to wait for.
         Some(Medium::Tcp) if job.nodes() == 1 => {
             Figures { network_rate: Figures::default().memory_rate, ..Figures::tcp() }
         }
         Some(Medium::Tcp) => Figures::tcp(),
         Some(Medium::Ofi) | None => Figures::default(),
-    }
+    })
 }

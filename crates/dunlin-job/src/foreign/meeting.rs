@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Identity, Store};
+use crate::figures::Measured;
 use crate::protocol::{Description, Layout, Link, Listener, VERSION};
 use crate::{machine, os};
 
@@ -34,6 +35,8 @@ struct Summary {
     secret: [u8; 32],
     layout: Layout,
     ranks_per_core: u32,
+    /// Or why rank 0 could not read them.
+    figures: Result<Measured, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,11 +88,17 @@ pub fn meet(store: &dyn Store) -> io::Result<(Description, OwnedFd)> {
         let (layout, nodes) = group(&arrivals);
         (0..).zip(&nodes).try_for_each(|(number, node)| put(store, &node_key(number), node))?;
         let ranks_per_core = nodes.iter().map(|node| node.ranks_per_core).max().unwrap_or(1);
-        put(store, JOB, &Summary { id: os::random_id()?, secret: os::random_bytes()?, layout, ranks_per_core })?;
+        let figures = Measured::from_env().map_err(|cause| cause.to_string());
+        put(
+            store,
+            JOB,
+            &Summary { id: os::random_id()?, secret: os::random_bytes()?, layout, ranks_per_core, figures },
+        )?;
     }
     store.fence()?;
 
-    let Summary { id, secret, layout, ranks_per_core } = get(store, 0, JOB)?;
+    let Summary { id, secret, layout, ranks_per_core, figures } = get(store, 0, JOB)?;
+    let figures = Box::new(figures.map_err(io::Error::other)?);
     let number = layout.nodes().nth(rank as usize).ok_or_else(|| io::Error::other("rank 0 has a smaller job"))?;
     let node: Node = get(store, 0, &node_key(number))?;
     let memory = match node.listener == name {
@@ -107,6 +116,7 @@ pub fn meet(store: &dyn Store) -> io::Result<(Description, OwnedFd)> {
             local_ranks_per_core,
             caches: Vec::new(),
             profiled: false,
+            figures,
             universe: None,
             parent: None,
         },

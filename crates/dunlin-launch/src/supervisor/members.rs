@@ -111,6 +111,7 @@ impl Supervisor<'_> {
             ranks_per_core: self.ranks_per_core,
             caches: shares.map(|share| share.cache).collect(),
             profiled: self.profiling.is_some(),
+            figures: self.charter.plan.figures.clone(),
             universe: self.charter.plan.kin.universe,
             parent: self.charter.plan.kin.parent.clone().filter(|_| number == 0),
         };

@@ -12,7 +12,7 @@ const SERIAL_BITS: u32 = 40;
 const HEADER: usize = 3 * WORD;
 
 pub fn child_id(rank: usize, serial: u64) -> u64 {
-    (rank as u64 + 1) << SERIAL_BITS | serial % (1 << SERIAL_BITS)
+    ((rank as u64 + 1) << SERIAL_BITS) + serial % (1 << SERIAL_BITS)
 }
 
 /// Whether a task is one of the root's.

@@ -48,8 +48,8 @@ fn ship(entry: Entry, comm: &crate::Comm, cargo: Inner<Cargo>, size: Option<usiz
     let _call = entry.site().mark();
     let Cargo { sendbuf, bounds, dest, recvbuf, capacity } = agree(comm, cargo, &[])?;
     // SAFETY: it is the call's own argument.
-    let source =
-        if sendbuf.is_in_place() { recvbuf } else { unsafe { Array::from_c(sendbuf.start, entry.abi, "sendbuf") } };
+    let given = unsafe { Array::from_c(sendbuf.start, entry.abi, "sendbuf") };
+    let source = if sendbuf.is_in_place() { recvbuf } else { given };
     let count = bounds.len() - 1;
     let read = || Inner::Ok((source.read(bounds[count])?, dest.read(count)?));
     let (bytes, ranks) = read().unwrap_or_default();

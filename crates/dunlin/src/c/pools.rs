@@ -48,7 +48,7 @@ struct Recipe {
 }
 
 /// `count` items of `size` bytes.
-fn items<'a>(array: &'a Array<u8>, count: i64, size: usize) -> Result<&'a [u8]> {
+fn items(array: &Array<u8>, count: i64, size: usize) -> Result<&[u8]> {
     let bytes = length("count", count)?.checked_mul(size).filter(|&bytes| isize::try_from(bytes).is_ok());
     array.read(bytes.ok_or_else(|| error!(Count, "count {count} is more items of {size} bytes than memory holds"))?)
 }

@@ -66,7 +66,7 @@ impl Stock for Ranges {
     }
 
     fn put(&mut self, message: Vec<u8>, end: End) {
-        for bounds in message.chunks_exact(2 * WORD) {
+        for bounds in message.as_chunks::<{ 2 * WORD }>().0 {
             let run = word_at(bounds, 0) as usize..word_at(bounds, WORD) as usize;
             self.len += run.len();
             if end == End::Near { self.runs.push_front(run) } else { self.runs.push_back(run) }
