@@ -127,8 +127,8 @@ pub fn abort(code: i32, message: &str) -> ! {
     }
 }
 
-/// Does what `handler` says about `code`.
-pub fn invoke(abi: &Dialect, handler: &Handler, owner: Owner, mut code: i32, message: &str) {
+/// Does what `handler` says about `code`, and gives the code to return, which the program's handler may change.
+pub fn invoke(abi: &Dialect, handler: &Handler, owner: Owner, mut code: i32, message: &str) -> i32 {
     match handler.action() {
         Action::Return => {}
         Action::Abort => abort(codes::describe(abi, code).map_or(code, |(class, _)| class), message),
@@ -139,6 +139,7 @@ pub fn invoke(abi: &Dialect, handler: &Handler, owner: Owner, mut code: i32, mes
             callback.cast::<Function>()(&mut owner.export(abi), &mut code);
         },
     }
+    code
 }
 
 /// Tells the right handler of a failed call on `named`, and gives the code for the call to return.
@@ -147,10 +148,10 @@ pub fn invoke(abi: &Dialect, handler: &Handler, owner: Owner, mut code: i32, mes
 pub fn raise(abi: &Dialect, call: &str, named: Owner, mut fault: Fault) -> i32 {
     let code = fault.code(abi, call);
     let (owner, handler) = match fault.0.handler.take() {
-        Some(handler) => (Owner::Comm(Comm::NULL), handler),
+        Some(handler) => (fault.0.owner.unwrap_or(Owner::Comm(Comm::NULL)), handler),
         None => named.handler_for(abi, fault.0.owner),
     };
-    invoke(abi, &handler, owner, code, &format!("{call}: {}", fault.0.error));
+    let code = invoke(abi, &handler, owner, code, &format!("{call}: {}", fault.0.error));
     if fault.0.in_status { codes::class_number(abi, ErrorClass::InStatus) } else { code }
 }
 
