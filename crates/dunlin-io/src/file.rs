@@ -8,7 +8,9 @@ use crate::view::View;
 use crate::{Direction, Displacement, Hints, Mode, Representation, lock, name};
 use dunlin_data::Datatype;
 use dunlin_engine::{CommId, RequestId, RequestState, Result, error};
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 /// A file that the ranks of a communicator have open. A collective call that fails does so on every rank.
@@ -21,6 +23,7 @@ pub struct File {
     /// Nonblocking accesses that may be under way, or whose failure the program may not have heard of.
     requests: Mutex<Vec<RequestId>>,
     mode: Mode,
+    is_closed: AtomicBool,
     /// What to delete on closing, wherever the program has gone by then.
     absolute_path: Option<PathBuf>,
 }
@@ -70,7 +73,17 @@ impl File {
             opened.or_else(|error| enter()?.free_comm(team.comm).and(Err(error)))?;
         let state = Mutex::new(State { view: View::of_bytes().into(), position, atomic: false, hints });
         let absolute_path = mode.has(Mode::DELETE_ON_CLOSE).then(|| std::path::absolute(path).unwrap_or(path.into()));
-        Ok(Self { team, disk: disk.into(), shared, storage, state, requests: Mutex::default(), mode, absolute_path })
+        Ok(Self {
+            team,
+            disk: disk.into(),
+            shared,
+            storage,
+            state,
+            requests: Mutex::default(),
+            is_closed: false.into(),
+            mode,
+            absolute_path,
+        })
     }
 
     fn open_on(
@@ -105,11 +118,31 @@ impl File {
 
     /// It is collective, and the file is closed even if it fails.
     pub fn close(&self) -> Result<()> {
+        self.is_closed.store(true, Relaxed);
         let mut outcome = self.team.all(self.settle().and(self.disk.flush()));
         if let Some(path) = &self.absolute_path {
             outcome = outcome.and(self.team.delegate(|| delete(path).map(|()| 0)).map(drop));
         }
         enter()?.free_comm(self.team.comm).and(outcome)
+    }
+
+    /// Closes the file without the other ranks, unless it is closed. It fails only if data has been lost.
+    pub fn close_alone(&self) -> Result<()> {
+        if self.is_closed.swap(true, Relaxed) {
+            return Ok(());
+        }
+        let outcome = self.settle().and(self.disk.flush());
+        if let Some(path) = self.absolute_path.as_ref().filter(|_| self.team.rank == 0) {
+            delete(path).ok();
+        }
+        // After the end of the job there is nothing to free.
+        enter().and_then(|mut mpi| mpi.free_comm(self.team.comm)).ok();
+        outcome
+    }
+
+    /// Fails on all ranks if `mine` has on any. It is collective.
+    pub fn agree<T>(&self, mine: Result<T>) -> Result<T> {
+        self.team.all(mine)
     }
 
     /// Notes a nonblocking access.
@@ -129,8 +162,8 @@ impl File {
     /// Waits for the nonblocking accesses, and fails if one has whose request has not been waited for.
     fn settle(&self) -> Result<()> {
         let (requests, mut outcome) = (std::mem::take(&mut *lock(&self.requests)), Ok(()));
-        let mut mpi = enter()?;
         for id in requests {
+            let Ok(mut mpi) = enter() else { break };
             if mpi.is_task_on(id, self.team.comm)
                 && let Ok(status) = mpi.wait_for(id).and_then(|()| mpi.request_status(id))
             {
@@ -158,6 +191,11 @@ impl File {
     /// It is collective.
     pub fn preallocate(&self, size: i64) -> Result<()> {
         self.change_size(size, Disk::allocate)
+    }
+
+    /// Empties a file that has just been opened. A device has nothing to lose. It is collective.
+    pub fn truncate(&self) -> Result<()> {
+        self.change_size(0, |disk, _| if disk.size()? > 0 { disk.resize(0) } else { Ok(()) })
     }
 
     fn change_size(&self, size: i64, change: fn(&Disk, u64) -> Result<()>) -> Result<()> {
@@ -255,11 +293,18 @@ impl File {
     pub(crate) fn check_direction(&self, direction: Direction) -> Result<()> {
         let path = &self.disk.path;
         match direction {
+            _ if self.is_closed.load(Relaxed) => Err(error!(File, "{path:?} has been closed")),
             Direction::Read if self.mode.has(Mode::WRONLY) => Err(error!(Access, "{path:?} is open only for writing")),
             Direction::Write if self.mode.has(Mode::RDONLY) => {
                 Err(error!(ReadOnly, "{path:?} is open only for reading"))
             }
             _ => Ok(()),
         }
+    }
+}
+
+impl fmt::Debug for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("File").field(&self.disk.path).finish()
     }
 }

@@ -39,12 +39,12 @@ impl View {
         if !size.is_multiple_of(unit) {
             return Err(error!(Type, "filetype has {size} bytes, which are not whole etypes of {unit} bytes"));
         } else if first < 0 {
-            return Err(error!(Type, "filetype has data at displacement {first}, which is negative"));
+            return Err(error!(Io, "filetype has data at displacement {first}, which is negative"));
         } else if extent < 0 && size > 0 {
-            return Err(error!(Type, "filetype has extent {extent}, which is negative"));
+            return Err(error!(Io, "filetype has extent {extent}, which is negative"));
         } else if writable && !ascending {
             return Err(error!(
-                Type,
+                Io,
                 "filetype's blocks overlap or are out of order; in a file that can be written, each must follow the last"
             ));
         }

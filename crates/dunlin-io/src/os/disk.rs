@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 /// Where one kernel's page cache is the only copy, and a page that has been made writable needs no more space.
@@ -24,6 +25,8 @@ pub struct Disk {
     pub is_local: bool,
     /// An NFS client writes back whole pages, and trusts its cache, unless the bytes are locked.
     pub is_on_nfs: bool,
+    /// This process has changed the file since it last synced it. A sync takes milliseconds even if it has not.
+    is_dirty: AtomicBool,
     /// A lock on bytes does not keep out the other threads that use this descriptor.
     threads: Mutex<()>,
 }
@@ -78,7 +81,14 @@ impl Disk {
             }
             let (is_local, is_on_nfs) =
                 (kind.is_file() && LOCAL_SYSTEMS.contains(&system), system == libc::NFS_SUPER_MAGIC);
-            Ok(Self { file, path: path.to_owned(), is_local, is_on_nfs, threads: Mutex::new(()) })
+            Ok(Self {
+                file,
+                path: path.to_owned(),
+                is_local,
+                is_on_nfs,
+                is_dirty: true.into(),
+                threads: Mutex::new(()),
+            })
         };
         opened.and_then(examine).map_err(|cause| failure("open", path, cause))
     }
@@ -106,6 +116,7 @@ impl Disk {
     /// # Safety
     /// `from` is readable for `len` bytes.
     pub unsafe fn write(&self, at: u64, from: *const u8, len: usize) -> Result<()> {
+        self.is_dirty.store(true, Relaxed);
         let mut done = 0;
         while done < len {
             let (left, at) = (len - done, at + done as u64);
@@ -120,6 +131,7 @@ impl Disk {
 
     /// Maps bytes that the file has. All their pages are ready, so a full or failing disk gives `None`, not a signal.
     pub fn map(&self, bytes: Range<u64>, writable: bool) -> Option<Mapping> {
+        self.is_dirty.fetch_or(writable, Relaxed);
         Mapping::populated(&self.file, bytes, writable)
     }
 
@@ -128,11 +140,13 @@ impl Disk {
     }
 
     pub fn resize(&self, size: u64) -> Result<()> {
+        self.is_dirty.store(true, Relaxed);
         self.file.set_len(size).map_err(|cause| self.failure(format_args!("set the size {size} for"), cause))
     }
 
     /// Gives the first `size` bytes their space.
     pub fn allocate(&self, size: u64) -> Result<()> {
+        self.is_dirty.store(true, Relaxed);
         loop {
             // SAFETY: it takes no memory.
             match if size == 0 { 0 } else { unsafe { libc::posix_fallocate(self.file.as_raw_fd(), 0, size as i64) } } {
@@ -146,9 +160,15 @@ impl Disk {
     }
 
     pub fn sync(&self) -> Result<()> {
+        if !self.is_dirty.swap(false, Relaxed) {
+            return Ok(());
+        }
         match self.file.sync_all() {
             // A device such as /dev/null has nothing to flush.
-            Err(cause) if cause.raw_os_error() != Some(libc::EINVAL) => Err(self.failure("sync", cause)),
+            Err(cause) if cause.raw_os_error() != Some(libc::EINVAL) => {
+                self.is_dirty.store(true, Relaxed);
+                Err(self.failure("sync", cause))
+            }
             _ => Ok(()),
         }
     }
