@@ -51,6 +51,16 @@ pub enum Role {
     Receive,
     Exchange,
     Collective,
+    /// From a file.
+    Read,
+    /// To a file.
+    Write,
+}
+
+impl Role {
+    fn origin(self) -> &'static str {
+        if self == Self::Read { "the file" } else { "the message" }
+    }
 }
 
 /// The regions that an operation writes, if their items have invalid bit patterns.
@@ -91,7 +101,8 @@ unsafe fn mend_and_conclude(regions: &[Region], kind: &Kind, outcome: Inner<engi
     let written = message.map_or(usize::MAX, |status| status.bytes);
     // SAFETY: as in `finish`, and the regions held values before the operation.
     let valid = regions.iter().fold(true, |valid, region| valid & unsafe { mend(region, written, kind.item) });
-    conclude(kind, outcome?).and_then(|status| if valid { Ok(status) } else { Err(invalid(kind.item)) })
+    conclude(kind, outcome?)
+        .and_then(|status| if valid { Ok(status) } else { Err(invalid_in(kind.role.origin(), kind.item)) })
 }
 
 /// The result of an operation whose items need no check.
@@ -101,20 +112,26 @@ pub fn conclude(kind: &Kind, status: engine::Status) -> Inner<Status> {
     let engine::Status { bytes, cancelled, error, .. } = status;
     match (error, kind.role) {
         (Some(error), _) => Err(error),
-        (None, Role::Send | Role::Collective) => Ok(Status::default()),
-        _ if !bytes.is_multiple_of(kind.item.packed) => Err(not_whole(bytes, kind.item)),
+        (None, Role::Send | Role::Collective | Role::Write) => Ok(Status::default()),
+        _ if !bytes.is_multiple_of(kind.item.packed) => Err(not_whole(bytes, kind)),
         _ => Ok(Status { source, tag, count: bytes / kind.item.packed, cancelled }),
     }
 }
 
 #[cold]
-fn not_whole(bytes: usize, item: &Layout) -> engine::Error {
-    let (name, size) = (item.name(), item.packed);
-    error!(Type, "the message has {bytes} bytes, which are not whole items of {name} of {size} bytes each")
+fn not_whole(bytes: usize, kind: &Kind) -> engine::Error {
+    let (name, size) = (kind.item.name(), kind.item.packed);
+    let what = if kind.role == Role::Read { "the rest of the file" } else { "the message" };
+    error!(Type, "{what} has {bytes} bytes, which are not whole items of {name} of {size} bytes each")
 }
 
 #[cold]
 pub fn invalid(item: &Layout) -> engine::Error {
+    invalid_in("the message", item)
+}
+
+#[cold]
+fn invalid_in(origin: &'static str, item: &Layout) -> engine::Error {
     let name = item.name();
-    error!(Type, "the message holds a value that is not a valid {name}")
+    error!(Type, "{origin} holds a value that is not a valid {name}")
 }

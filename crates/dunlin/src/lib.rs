@@ -18,6 +18,7 @@
 //! | do so in your own buffers, without blocking, or persistently | [`op`] |
 //! | say what can be sent | [`trait@Message`], [`Buffer`], [`Strided`], [`Ragged`] |
 //! | combine values | [`Reducer`] |
+//! | read and write files together | [`File`], [`View`] |
 //! | arrange ranks | [`Group`], [`Grid`], [`Comm::graph`] |
 //! | balance loads, and batch tiny messages | [`balance`] |
 //!
@@ -40,6 +41,7 @@ mod buffer;
 mod c;
 mod comm;
 mod error;
+mod file;
 mod job;
 mod landing;
 mod message;
@@ -52,6 +54,7 @@ pub use buffer::{Blocks, BlocksMut, Buffer, BufferMut, Ragged, Strided};
 pub use comm::{Claimed, Comm, Edge, Envelope, Grid, Group, Receive, Shared};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "launch")]
+pub use file::{File, OpenOptions, View};
 pub use job::launch;
 pub use job::{run, run_threaded};
 pub use landing::Status;

@@ -7,6 +7,7 @@ use crate::landing::Landing;
 use crate::request::Pending;
 use crate::{Comm, Status};
 use dunlin_engine::{self as engine, CollectiveCall, CommId, Mode, Mpi, Party, RequestId, Series, Tag};
+use dunlin_io::{Access, File, Items};
 
 pub struct Context<'a> {
     pub comm: &'a Comm,
@@ -33,9 +34,11 @@ pub trait Form {
     ) -> Inner<Self::Done>;
 
     unsafe fn collective(mpi: &mut Mpi, call: CollectiveCall, series: Option<Series>) -> Inner<Self::Done>;
+
+    unsafe fn file(file: &File, access: Access, items: Items) -> Inner<Self::Done>;
 }
 
-struct Blocking;
+pub(super) struct Blocking;
 
 impl Form for Blocking {
     type Done = engine::Status;
@@ -72,6 +75,11 @@ impl Form for Blocking {
                 Some(series) => mpi.start_series(series, call).and_then(|id| mpi.wait(id)),
             }
         }
+    }
+
+    unsafe fn file(file: &File, access: Access, items: Items) -> Inner<Self::Done> {
+        // SAFETY: the caller's promise.
+        unsafe { file.access(access, items) }.map(|bytes| engine::Status { bytes, ..engine::Status::EMPTY })
     }
 }
 
@@ -112,6 +120,11 @@ impl Form for Nonblocking {
                 Some(series) => mpi.start_series(series, call),
             }
         }
+    }
+
+    unsafe fn file(file: &File, access: Access, items: Items) -> Inner<RequestId> {
+        // SAFETY: the caller's promise.
+        unsafe { file.start(access, items) }
     }
 }
 

@@ -31,6 +31,7 @@
 
 mod collective;
 mod collectives;
+mod files;
 mod form;
 mod operand;
 mod p2p;
@@ -39,6 +40,7 @@ mod plain;
 mod reductions;
 
 pub use collectives::*;
+pub use files::{Read, Write, read, write};
 pub(crate) use form::{Context, Form, begin, complete};
 pub use operand::{Operand, OperandMut};
 pub use p2p::{Mode, Recv, Send, SendRecv, SendRecvInPlace, recv, send, send_recv, send_recv_in_place};

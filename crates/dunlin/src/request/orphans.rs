@@ -2,6 +2,7 @@
 
 use super::pending::{Abandoned, Pending};
 use crate::access::Permit;
+use crate::landing::Role;
 use dunlin_engine::RequestState;
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
@@ -38,7 +39,11 @@ pub unsafe fn adopt(permit: Permit, pending: Pending, buffers: Option<Abandoned>
     for (pending, buffers) in finished {
         // SAFETY: the caller's promise, and the buffers are released after the wait. Nobody is left to hear an error.
         unsafe {
-            pending.wait(permit).ok();
+            match pending.kind.role {
+                // Its file looks for the failure of a request that has been freed.
+                Role::Write => permit.enter(|mpi| mpi.free_request(pending.id)).ok(),
+                _ => pending.wait(permit).map(drop).ok(),
+            };
             buffers.into_iter().for_each(|buffers| buffers.release());
         }
     }
