@@ -72,6 +72,8 @@ pub struct Dialect {
     /// For each [`Family`], pairs of this ABI's value and the canonical one.
     families: &'static [&'static [(i32, i32)]],
     pub datatypes: PredefinedTypes,
+    /// `MPI_COMM_SELF` is the next value.
+    pub comm_world: i32,
     pub any_source: i32,
     pub any_tag: i32,
     pub proc_null: i32,
@@ -99,6 +101,10 @@ macro_rules! implement {
                     wide_handles: size_of::<$handle>() > size_of::<i32>(),
                     families: tables!($abi),
                     datatypes: PredefinedTypes::new($abi::DATATYPE_FAMILY, $abi::DATATYPE_NAMES),
+                    comm_world: {
+                        assert!($abi::COMM_SELF == $abi::COMM_WORLD + 1);
+                        $abi::COMM_WORLD
+                    },
                     any_source: $abi::ANY_SOURCE,
                     any_tag: $abi::ANY_TAG,
                     proc_null: $abi::PROC_NULL,

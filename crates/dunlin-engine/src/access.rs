@@ -136,13 +136,6 @@ impl Mpi {
         let _absence = Absence(self, label);
         work()
     }
-
-    /// Gives the threads that want the engine a turn.
-    #[inline(never)]
-    pub(crate) fn let_others_in(&mut self) {
-        // The mutex is not fair, and a thread that waits for it may need this one's processor.
-        self.unlocked(|| lock::is_wanted().then(std::thread::yield_now));
-    }
 }
 
 impl Drop for Mpi {

@@ -347,6 +347,17 @@ impl Mpi {
     /// The short way of [`Self::wait`], for a receive or a collective. `None` leaves the request to that.
     #[inline(always)]
     pub fn try_wait(&mut self, id: RequestId) -> Option<Status> {
+        if let Some(request @ Request { work: Work::Matched, pending: 0, owner: Owner::Caller, error: None, .. }) =
+            self.requests.get(id.0)
+            && !request.span.has_shape()
+        {
+            // There is nothing to drop, which is most of what `discard` looks for.
+            let (status, comm) = (Status::of_message(request.key, request.total), request.comm);
+            self.requests.vacate(id.0);
+            self.trace_end(id);
+            self.release_comm(comm);
+            return Some(status);
+        }
         let mut request = self.requests.get(id.0).filter(|request| request.owner == Owner::Caller)?;
         if let Work::Posted(_) | Work::Collective(Some(_)) = request.work {
             self.block_on_request(id);

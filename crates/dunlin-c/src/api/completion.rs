@@ -128,6 +128,9 @@ impl Manner {
             let outcome = self.conclude_at(&mut mpi, list, index, statuses.at(index));
             if outcome.is_err() || failure.is_some() {
                 failure = note_errors(call, statuses, index, outcome, failure)?;
+            } else if !statuses.abi.is_standard() {
+                // The standard leaves the field alone, but programs for MPICH's ABI read it.
+                statuses.at(index).set(Field::Error, 0);
             }
         }
         failure.map_or(Ok(true), Err)

@@ -7,27 +7,27 @@ use crate::args::{Address, Comm, Handle, Message, Request, StatusArg, TypeHandle
 use crate::fault::{Fault, Result, fault};
 use crate::objects::types::{borrowed_buffer, buffer};
 use dunlin_data::{Buffer, Named};
-use dunlin_engine::{CommId, Holder, MessageId, Mode, Mpi, Party, RequestId, Tag};
+use dunlin_engine::{Holder, MessageId, Mode, Party, Tag};
 
 pub use {isend as irsend, send as rsend, send_init as rsend_init};
 
-/// Tries a standard send without taking a share of the datatype, which costs as much as packing a short message.
+/// Lends the data without taking a share of its datatype, if that can be.
 #[inline(always)]
-fn sent_at_once(mpi: &mut Mpi, comm: CommId, data: (Address, i64, TypeHandle), to: Party, tag: Tag) -> Option<()> {
-    // SAFETY: the C caller's promise.
-    unsafe { mpi.try_send_buffer(comm, &*borrowed_buffer(data.0, data.1, &data.2)?, to, tag) }
+fn with_buffer<T>(data: Address, count: i64, of: TypeHandle, work: impl FnOnce(&Buffer) -> Result<T>) -> Result<T> {
+    let borrowed = borrowed_buffer(data, count, &of);
+    let data: &Buffer = match &borrowed {
+        Some(borrowed) => borrowed,
+        None => &buffer(data, count, of)?,
+    };
+    work(data)
 }
 
 macro_rules! send_mode {
     ($mode:ident: $blocking:ident $nonblocking:ident $persistent:ident) => {
         pub fn $blocking(data: Address, count: i64, of: TypeHandle, to: Party, tag: Tag, comm: Comm) -> Result<()> {
             let (mut mpi, comm) = (enter()?, comm.id()?);
-            if Mode::$mode == Mode::Standard && sent_at_once(&mut mpi, comm, (data, count, of), to, tag).is_some() {
-                return Ok(());
-            }
-            let data = buffer(data, count, of)?;
             // SAFETY: the C caller's promise.
-            Ok(unsafe { mpi.send(comm, data, to, tag, Mode::$mode) }?)
+            with_buffer(data, count, of, |data| Ok(unsafe { mpi.send(comm, data, to, tag, Mode::$mode) }?))
         }
 
         pub fn $nonblocking(
@@ -39,12 +39,8 @@ macro_rules! send_mode {
             comm: Comm,
         ) -> Result<Request> {
             let (mut mpi, comm) = (enter()?, comm.id()?);
-            if Mode::$mode == Mode::Standard && sent_at_once(&mut mpi, comm, (data, count, of), to, tag).is_some() {
-                return Ok(RequestId::SENT.into());
-            }
-            let data = buffer(data, count, of)?;
             // SAFETY: the C caller's promise.
-            Ok(unsafe { mpi.isend(comm, data, to, tag, Mode::$mode) }?.into())
+            with_buffer(data, count, of, |data| Ok(unsafe { mpi.isend(comm, data, to, tag, Mode::$mode) }?.into()))
         }
 
         pub fn $persistent(
@@ -75,12 +71,7 @@ pub fn recv(
 ) -> Result<()> {
     let (mut mpi, comm, status) = (enter()?, comm.id()?, status.place()?);
     // SAFETY: the C caller's promise.
-    status.report(unsafe {
-        match borrowed_buffer(data, count, &of) {
-            Some(data) => mpi.recv_buffer(comm, &data, from, tag)?,
-            None => mpi.recv_buffer(comm, &buffer(data, count, of)?, from, tag)?,
-        }
-    })
+    status.report(with_buffer(data, count, of, |data| Ok(unsafe { mpi.recv_buffer(comm, data, from, tag) }?))?)
 }
 
 pub fn irecv(data: Address, count: i64, of: TypeHandle, from: Party, tag: Tag, comm: Comm) -> Result<Request> {

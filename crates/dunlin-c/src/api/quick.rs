@@ -9,10 +9,10 @@ pub use one_sided::*;
 
 use super::Form;
 use super::collectives::back_to_back;
-use crate::args::{Address, Comm, Counts, Handle, OpHandle, Request, StatusArg, TypeHandle};
+use crate::args::{Address, Counts, Handle, OpHandle, Request, StatusArg, TypeHandle};
 use crate::fault::Result;
 use crate::objects::types::{dense_bytes, plain_bytes};
-use dunlin_engine::{Collective, Mpi, Party, PlainCall, RequestId, RootArg, Tag};
+use dunlin_engine::{Collective, CommId, Mpi, Party, PlainCall, RootArg, Tag};
 
 #[inline(always)]
 fn enter() -> Option<Mpi> {
@@ -20,16 +20,20 @@ fn enter() -> Option<Mpi> {
     unsafe { dunlin_engine::try_enter() }
 }
 
+// To the engine a special destination or tag is just a bad one, which it leaves to the general way.
+
 #[inline(always)]
-pub fn send(data: Address, count: i64, of: TypeHandle, to: Party, tag: Tag, comm: Comm) -> Option<Result<()>> {
-    let (len, comm) = (plain_bytes(data, count, of)?, comm.try_id()?);
+pub fn send(data: Address, count: i64, of: TypeHandle, to: i32, tag: i32, comm: CommId) -> Option<Result<()>> {
+    let len = plain_bytes(data, count, of)?;
     // SAFETY: the C caller's promise.
-    unsafe { enter()?.try_send(comm, data.start, len, to, tag) }.map(Ok)
+    unsafe { enter()?.try_send(comm, data.start, len, Party::Rank(to), Tag::Is(tag)) }.map(Ok)
 }
 
 #[inline(always)]
-pub fn isend(data: Address, count: i64, of: TypeHandle, to: Party, tag: Tag, comm: Comm) -> Option<Result<Request>> {
-    send(data, count, of, to, tag, comm).map(|_| Ok(RequestId::SENT.into()))
+pub fn isend(data: Address, count: i64, of: TypeHandle, to: i32, tag: i32, comm: CommId) -> Option<Result<Request>> {
+    let len = plain_bytes(data, count, of)?;
+    // SAFETY: the C caller's promise.
+    Some(Ok(unsafe { enter()?.try_isend(comm, data.start, len, Party::Rank(to), Tag::Is(tag))? }.into()))
 }
 
 #[inline(always)]
@@ -39,17 +43,24 @@ pub fn recv(
     of: TypeHandle,
     from: Party,
     tag: Tag,
-    comm: Comm,
+    comm: CommId,
     status: StatusArg,
 ) -> Option<Result<()>> {
-    let (len, comm, status) = (plain_bytes(data, count, of)?, comm.try_id()?, status.place().ok()?);
+    let (len, status) = (plain_bytes(data, count, of)?, status.place().ok()?);
     // SAFETY: the C caller's promise.
     Some(status.report(unsafe { enter()?.try_recv(comm, data.start, len, from, tag)? }))
 }
 
 #[inline(always)]
-pub fn irecv(data: Address, count: i64, of: TypeHandle, from: Party, tag: Tag, comm: Comm) -> Option<Result<Request>> {
-    let (len, comm) = (plain_bytes(data, count, of)?, comm.try_id()?);
+pub fn irecv(
+    data: Address,
+    count: i64,
+    of: TypeHandle,
+    from: Party,
+    tag: Tag,
+    comm: CommId,
+) -> Option<Result<Request>> {
+    let len = plain_bytes(data, count, of)?;
     // SAFETY: the C caller's promise.
     Some(Ok(unsafe { enter()?.try_irecv(comm, data.start, len, from, tag)? }.into()))
 }
@@ -67,8 +78,8 @@ fn launch(form: Form, call: PlainCall) -> Option<Result<Request>> {
 }
 
 #[inline(always)]
-pub fn barrier(form: Form, comm: Comm) -> Option<Result<Request>> {
-    launch(form, PlainCall::new(comm.try_id()?, Collective::Barrier))
+pub fn barrier(form: Form, comm: CommId) -> Option<Result<Request>> {
+    launch(form, PlainCall::new(comm, Collective::Barrier))
 }
 
 #[inline(always)]
@@ -78,10 +89,10 @@ pub fn bcast(
     count: i64,
     of: TypeHandle,
     root: RootArg,
-    comm: Comm,
+    comm: CommId,
 ) -> Option<Result<Request>> {
     let receive = (data.start, dense_bytes(count, of));
-    launch(form, PlainCall { root, receive, ..PlainCall::new(comm.try_id()?, Collective::Bcast) })
+    launch(form, PlainCall { root, receive, ..PlainCall::new(comm, Collective::Bcast) })
 }
 
 /// Fills `sizes` with the bytes of each block, and gives the first block's address, if they lie back to back.
@@ -107,9 +118,9 @@ pub fn alltoallv(
     counts: Counts,
     places: Counts,
     datatype: TypeHandle,
-    comm: Comm,
+    comm: CommId,
 ) -> Option<Result<Request>> {
-    let (mut mpi, comm) = (enter().filter(|_| matches!(form, Form::Blocking) && !send.is_in_place())?, comm.try_id()?);
+    let mut mpi = enter().filter(|_| matches!(form, Form::Blocking) && !send.is_in_place())?;
     let ranks = mpi.comm_size(comm).ok().filter(|_| mpi.comm_remote_group(comm) == Ok(None))? as usize;
     let (mut sent, mut received) = (Sizes::new(), Sizes::new());
     let send = packed_blocks((send, send_counts, send_places, send_type), ranks, &mut sent)?;
@@ -124,13 +135,13 @@ macro_rules! movers {
         #[inline(always)]
         pub fn $name(
             form: Form, send: Address, send_count: i64, send_type: TypeHandle,
-            receive: Address, count: i64, datatype: TypeHandle, $($root: RootArg,)? comm: Comm,
+            receive: Address, count: i64, datatype: TypeHandle, $($root: RootArg,)? comm: CommId,
         ) -> Option<Result<Request>> {
             let collective = Collective::$collective;
             let in_place = if collective == Collective::Scatter { receive } else { send }.is_in_place();
             let send = (send.start.cast_const(), dense_bytes(send_count, send_type));
             let receive = (receive.start, dense_bytes(count, datatype));
-            launch(form, PlainCall { $($root,)? in_place, send, receive, ..PlainCall::new(comm.try_id()?, collective) })
+            launch(form, PlainCall { $($root,)? in_place, send, receive, ..PlainCall::new(comm, collective) })
         }
     )*};
 }
@@ -149,11 +160,11 @@ macro_rules! reducers {
         #[inline(always)]
         pub fn $name(
             form: Form, send: Address, receive: Address, count: i64, datatype: TypeHandle, op: OpHandle,
-            $($root: RootArg,)? comm: Comm,
+            $($root: RootArg,)? comm: CommId,
         ) -> Option<Result<Request>> {
             let (bytes, kernel) = (Some(dense_bytes(count, datatype)?), Some(op.kernel(datatype)?));
             let (in_place, send, receive) = (send.is_in_place(), (send.start.cast_const(), bytes), (receive.start, bytes));
-            let bare = PlainCall::new(comm.try_id()?, Collective::$collective);
+            let bare = PlainCall::new(comm, Collective::$collective);
             launch(form, PlainCall { $($root,)? in_place, send, receive, kernel, ..bare })
         }
     )*};

@@ -5,7 +5,7 @@ use super::handlers::Handler;
 use super::table::lock;
 use crate::abi::Dialect;
 use crate::api::enter;
-use crate::args::{Comm, Handle};
+use crate::args::{Comm, FromC, Handle, RawHandle};
 use crate::fault::Result;
 use dunlin_engine::{CommId, Stage};
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
@@ -45,19 +45,26 @@ impl From<CommId> for Comm {
     }
 }
 
+/// For the short ways, in few instructions. Whatever is no communicator's handle gives an id that the engine refuses.
+impl<R: RawHandle> FromC<R> for CommId {
+    #[inline(always)]
+    unsafe fn from_c(raw: R, abi: &'static Dialect, _: &'static str) -> Self {
+        let raw = u32::try_from(raw.to_wide()).unwrap_or(0);
+        Self::from_bits(match raw.wrapping_sub(abi.comm_world.cast_unsigned()) {
+            predefined @ 0..2 => predefined,
+            _ => raw.wrapping_sub(Comm::from_bits(0).export(abi) as u32),
+        })
+    }
+}
+
 impl Comm {
     /// The engine checks the id when it is used.
     #[inline(always)]
     pub fn id(self) -> Result<CommId> {
-        self.try_id().ok_or_else(|| self.invalid())
-    }
-
-    #[inline(always)]
-    pub fn try_id(self) -> Option<CommId> {
         match self {
-            Self::WORLD => Some(CommId::WORLD),
-            Self::SELF => Some(CommId::SELF),
-            _ => self.bits().map(CommId::from_bits),
+            Self::WORLD => Ok(CommId::WORLD),
+            Self::SELF => Ok(CommId::SELF),
+            _ => self.bits().map(CommId::from_bits).ok_or_else(|| self.invalid()),
         }
     }
 

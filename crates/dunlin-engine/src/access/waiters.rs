@@ -5,17 +5,16 @@ use super::{Mpi, os};
 use crate::{Engine, RequestId};
 use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The values of a follower's bell. They only say when to take the lock again, which orders everything else.
 const WAITING: u32 = 0;
 const ASLEEP: u32 = 1;
 const CALLED: u32 = 2;
 
-/// Yields before a follower sleeps: about 100 µs if each thread has a processor, and otherwise few, since they delay
-/// the threads that have work.
+/// Yields before a follower sleeps, about 100 µs, if each thread has a processor. Otherwise they would delay the threads
+/// that have work.
 const YIELDS: u32 = 200;
-const CROWDED_YIELDS: u32 = 2;
 /// Space in a ring comes with no event, so a follower that waits for it looks again after this long.
 const LOOK_FOR_SPACE: Duration = Duration::from_micros(100);
 
@@ -112,13 +111,13 @@ impl Mpi {
         assert!(self.seat.is_none(), "a thread cannot wait inside a callback from its own wait");
         // SAFETY: with no seat, this thread holds the mutex.
         let (sleepers, seat) = (self.announce(), unsafe { lock::own_seat() });
-        let (crowded, waiters) = (self.crowded, &mut self.waiters);
+        let (crowded, may_yield) = (self.crowded, !self.rivals.hold_the_core(Instant::now));
+        let waiters = &mut self.waiters;
         seat.bell.store(WAITING, Relaxed);
         waiters.followers.push((awaited, seat));
-        let has_processor = !crowded && waiters.all_have_processors();
+        let yields = 0..if may_yield && !crowded && waiters.all_have_processors() { YIELDS } else { 0 };
         self.unlocked(|| {
             sleepers.wake();
-            let yields = 0..if has_processor { YIELDS } else { CROWDED_YIELDS };
             yields.take_while(|_| seat.bell.load(Relaxed) == WAITING).for_each(|_| std::thread::yield_now());
             if seat.bell.compare_exchange(WAITING, ASLEEP, Relaxed, Relaxed).is_ok() {
                 os::sleep_on(&seat.bell, ASLEEP, for_space.then_some(LOOK_FOR_SPACE));

@@ -1,11 +1,13 @@
 //! Which receive gets which message: the oldest that fits.
 
+mod index;
 mod queue;
 
 pub use queue::{List, NodeId, Queue};
 
 use crate::RequestId;
 use queue::{By, Scan};
+use std::num::NonZeroU64;
 
 /// The wildcard, as a source or a tag.
 pub const ANY: i32 = i32::MIN;
@@ -45,7 +47,7 @@ impl<T> Queue<T> {
     /// The oldest message that `pattern` accepts.
     #[inline(always)]
     pub fn oldest_fitting(&mut self, list: &mut List, pattern: Key) -> Option<NodeId> {
-        match self.scan(list, |message| pattern.accepts(message)) {
+        match self.scan(list, move |message| pattern.accepts(message)) {
             Scan::Settled(found) => found,
             Scan::GoesOn => self.look_up_fitting(list, pattern),
         }
@@ -64,8 +66,8 @@ impl<T> Queue<T> {
 /// The receives that wait for a message, in all channels.
 #[derive(Default)]
 pub struct Posted {
-    /// Each has a serial number, which orders receives with different patterns.
-    queue: Queue<(RequestId, u64)>,
+    /// Each has a serial number, which orders receives with different patterns. It is odd, to leave a niche.
+    queue: Queue<(RequestId, NonZeroU64)>,
     serial: u64,
     len: usize,
     /// A receive with a wildcard has been posted since there were last none at all.
@@ -86,9 +88,11 @@ impl Posted {
     #[inline(always)]
     pub fn push(&mut self, list: &mut List, pattern: Key, request: RequestId) -> NodeId {
         self.serial += 1;
-        self.wildcards = self.wildcards & (self.len > 0) | pattern.has_wildcard();
+        if pattern.has_wildcard() || self.len == 0 {
+            self.wildcards = pattern.has_wildcard();
+        }
         self.len += 1;
-        self.queue.push(list, pattern, (request, self.serial))
+        self.queue.push(list, pattern, (request, NonZeroU64::MIN | self.serial << 1))
     }
 
     #[inline(always)]
@@ -104,19 +108,17 @@ impl Posted {
     /// Removes the oldest receive that accepts `message`.
     #[inline(always)]
     pub fn take(&mut self, list: &mut List, message: Key) -> Option<RequestId> {
-        let node = match self.queue.scan(list, |pattern| pattern.accepts(message)) {
+        let node = match self.queue.scan(list, move |pattern| pattern.accepts(message)) {
             Scan::Settled(found) => found,
-            Scan::GoesOn => self.look_up(list, message),
+            Scan::GoesOn if self.wildcards => self.look_up_with_wildcards(list, message),
+            Scan::GoesOn => self.queue.look_up(list, By::Both, message),
         };
         node.map(|node| self.remove(list, node))
     }
 
     #[inline(never)]
-    fn look_up(&mut self, list: &mut List, message: Key) -> Option<NodeId> {
+    fn look_up_with_wildcards(&mut self, list: &mut List, message: Key) -> Option<NodeId> {
         let Key { channel, source, tag } = message;
-        if !self.wildcards {
-            return self.queue.look_up(list, By::Both, message);
-        }
         let found = [(source, tag), (ANY, tag), (source, ANY), (ANY, ANY)]
             .map(|(source, tag)| self.queue.look_up(list, By::Both, Key { channel, source, tag }));
         found.into_iter().flatten().min_by_key(|&node| self.queue.get(node).1.1)

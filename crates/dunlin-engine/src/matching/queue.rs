@@ -2,9 +2,8 @@
 //!
 //! Most searches end at a list's head, so a list is hashed only once a search has had to go past its first few nodes.
 
+use super::index::Index;
 use super::{ANY, Key};
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
 /// A node of a [`Queue`].
 pub type NodeId = u32;
@@ -66,14 +65,6 @@ struct Node<T> {
     value: Option<T>,
 }
 
-/// Nodes with equal masked keys form a circle in order of age, and the table holds the oldest.
-#[derive(Default)]
-struct Index {
-    oldest: HashTable<NodeId>,
-    /// Each node's (previous, next) in its circle.
-    circles: Vec<(NodeId, NodeId)>,
-}
-
 pub struct Queue<T> {
     nodes: Vec<Node<T>>,
     /// The first vacant node; they are chained through `next`.
@@ -91,13 +82,6 @@ impl<T> Default for Queue<T> {
 pub enum Scan {
     Settled(Option<NodeId>),
     GoesOn,
-}
-
-#[inline(always)]
-fn hash(key: Key) -> u64 {
-    let word = u64::from(key.tag as u32) | u64::from(key.source as u32 ^ key.channel.rotate_left(16)) << 32;
-    let product = u128::from(word) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
 }
 
 impl<T> Queue<T> {
@@ -134,10 +118,15 @@ impl<T> Queue<T> {
 
     #[inline(always)]
     pub fn remove(&mut self, list: &mut List, id: NodeId) -> (Key, T) {
-        if self.nodes[id as usize].indexed != 0 {
-            self.unindex(list, id);
-        }
         let node = &mut self.nodes[id as usize];
+        if node.indexed != 0 {
+            for (by, (index, last)) in self.indexes.iter_mut().zip(&mut list.last_indexed).enumerate() {
+                if node.indexed & 1 << by != 0 {
+                    index.remove(id);
+                    *last = if *last == id { node.previous } else { *last };
+                }
+            }
+        }
         let (previous, next) = (node.previous, std::mem::replace(&mut node.next, self.vacant));
         let removed = (node.key, node.value.take().expect("a listed node"));
         self.vacant = id;
@@ -165,12 +154,20 @@ impl<T> Queue<T> {
 
     #[inline(always)]
     pub fn scan(&self, list: &List, fits: impl Fn(Key) -> bool) -> Scan {
-        let mut id = list.head;
-        for _ in 0..SCANNED {
+        match self.nodes.get(list.head as usize) {
+            None => Scan::Settled(None),
+            Some(head) if fits(head.key) => Scan::Settled(Some(list.head)),
+            Some(head) if head.indexed != 0 => Scan::GoesOn,
+            Some(head) => self.scan_from(head.next, fits),
+        }
+    }
+
+    #[inline(never)]
+    fn scan_from(&self, mut id: NodeId, fits: impl Fn(Key) -> bool) -> Scan {
+        for _ in 1..SCANNED {
             match self.nodes.get(id as usize) {
                 None => return Scan::Settled(None),
                 Some(node) if fits(node.key) => return Scan::Settled(Some(id)),
-                Some(node) if node.indexed != 0 => break,
                 Some(node) => id = node.next,
             }
         }
@@ -183,60 +180,19 @@ impl<T> Queue<T> {
         if list.last_indexed[by as usize] != list.tail {
             self.index_rest(list, by);
         }
-        self.indexes[by as usize].oldest.find(hash(key), |&id| by.mask(self.nodes[id as usize].key) == key).copied()
+        self.indexes[by as usize].oldest(key, |id| by.mask(self.nodes[id as usize].key))
     }
 
     #[inline(never)]
     fn index_rest(&mut self, list: &mut List, by: By) {
-        let (nodes, Index { oldest, circles }) = (&mut self.nodes, &mut self.indexes[by as usize]);
-        circles.resize(nodes.len(), (NONE, NONE));
+        let (nodes, index) = (&mut self.nodes, &mut self.indexes[by as usize]);
+        index.reserve(nodes.len(), |id| by.mask(nodes[id as usize].key));
         let last = std::mem::replace(&mut list.last_indexed[by as usize], list.tail);
         let mut id = nodes.get(last as usize).map_or(list.head, |node| node.next);
         while let Some(node) = nodes.get_mut(id as usize) {
             node.indexed |= 1 << by as u8;
-            let (key, next) = (by.mask(node.key), node.next);
-            let key_of = |id: &NodeId| by.mask(nodes[*id as usize].key);
-            match oldest.entry(hash(key), |other| key_of(other) == key, |other| hash(key_of(other))) {
-                Entry::Vacant(entry) => circles[*entry.insert(id).get() as usize] = (id, id),
-                Entry::Occupied(entry) => {
-                    let first = *entry.get();
-                    let newest = std::mem::replace(&mut circles[first as usize].0, id);
-                    circles[newest as usize].1 = id;
-                    circles[id as usize] = (newest, first);
-                }
-            }
-            id = next;
-        }
-    }
-
-    #[inline(never)]
-    fn unindex(&mut self, list: &mut List, id: NodeId) {
-        self.unindex_by(list, id, By::Both);
-        if self.nodes[id as usize].indexed > 1 {
-            self.unindex_by(list, id, By::Source);
-            self.unindex_by(list, id, By::Tag);
-        }
-    }
-
-    #[inline(always)]
-    fn unindex_by(&mut self, list: &mut List, id: NodeId, by: By) {
-        let node = &self.nodes[id as usize];
-        if node.indexed & 1 << by as u8 == 0 {
-            return;
-        }
-        let Index { oldest, circles } = &mut self.indexes[by as usize];
-        let (before, after) = circles[id as usize];
-        if after != id {
-            circles[before as usize].1 = after;
-            circles[after as usize].0 = before;
-        }
-        match oldest.find_entry(hash(by.mask(node.key)), |&first| first == id) {
-            Ok(entry) if after == id => drop(entry.remove()),
-            Ok(mut entry) => *entry.get_mut() = after,
-            Err(_) => {}
-        }
-        if list.last_indexed[by as usize] == id {
-            list.last_indexed[by as usize] = node.previous;
+            index.add(id, by.mask(node.key));
+            id = node.next;
         }
     }
 }

@@ -20,6 +20,7 @@ use crate::span::{Sink, Source, Span};
 use crate::{CommId, Engine, Mpi, Peer, RequestId, Result, Status};
 use address::Wanted;
 use dunlin_data::Buffer;
+use std::borrow::Borrow;
 
 /// When a send completes. A ready send is a standard one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,26 +40,40 @@ impl Engine {
         }
     }
 
-    /// A standard send of `len` bytes from `start` that is over at once, if that can be.
+    /// The short way of [`Self::isend`], in the standard mode.
     ///
     /// # Safety
-    /// The bytes are readable.
+    /// As for that.
     #[inline(always)]
-    pub unsafe fn try_send(&mut self, comm: CommId, start: *const u8, len: usize, to: Party, tag: Tag) -> Option<()> {
-        let route = self.try_route(comm, to, tag)?;
+    pub unsafe fn try_isend(
+        &mut self,
+        comm: CommId,
+        start: *const u8,
+        len: usize,
+        to: Party,
+        tag: Tag,
+    ) -> Option<RequestId> {
         // SAFETY: the caller's promise.
-        unsafe { self.send_now(route, &Span::plain(start.cast_mut(), len), 1) }.then_some(())
+        unsafe { self.send_plain(comm, self.try_route(comm, to, tag)?, start.cast_mut(), len, false) }
     }
 
-    /// Like [`Self::try_send`], for data with gaps.
-    ///
-    /// # Safety
-    /// The buffer is readable.
-    #[inline]
-    pub unsafe fn try_send_buffer(&mut self, comm: CommId, buffer: &Buffer, to: Party, tag: Tag) -> Option<()> {
-        let route = self.try_route(comm, to, tag)?;
-        // SAFETY: the caller's promise.
-        unsafe { self.send_now(route, buffer, 1) }.then_some(())
+    #[inline(always)]
+    unsafe fn send_plain(
+        &mut self,
+        comm: CommId,
+        route: Route,
+        start: *mut u8,
+        len: usize,
+        attended: bool,
+    ) -> Option<RequestId> {
+        // SAFETY: as in `isend`.
+        unsafe {
+            if self.send_now(route, &Span::plain(start, len), 1) {
+                return Some(RequestId::SENT);
+            }
+            std::hint::cold_path();
+            self.send_by_request(comm, route, Span::plain(start, len), Mode::Standard, attended).ok()
+        }
     }
 
     /// The short way of [`Self::irecv`].
@@ -82,36 +97,25 @@ impl Engine {
     /// # Safety
     /// The buffer stays readable and unchanged until the request completes.
     #[inline(always)]
-    pub unsafe fn isend(&mut self, comm: CommId, buffer: Buffer, to: Party, tag: Tag, mode: Mode) -> Result<RequestId> {
-        // SAFETY: the caller's promise.
-        unsafe { self.open_send(comm, buffer, to, tag, mode, false) }
-    }
-
-    #[inline(always)]
-    unsafe fn open_send(
+    pub unsafe fn isend(
         &mut self,
         comm: CommId,
-        buffer: Buffer,
+        buffer: impl Borrow<Buffer>,
         to: Party,
         tag: Tag,
         mode: Mode,
-        attended: bool,
     ) -> Result<RequestId> {
-        // SAFETY: as in `isend`.
-        unsafe {
-            if mode == Mode::Standard && self.try_send_buffer(comm, &buffer, to, tag).is_some() {
-                return Ok(RequestId::SENT);
-            }
-            self.begin_send(comm, self.route(comm, to, tag)?, buffer.into(), mode, attended)
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.begin_send(comm, self.route(comm, to, tag)?, buffer.borrow(), mode, false) }
     }
 
-    #[inline(never)]
+    /// It takes a share of the datatype only if the message has to wait, since that costs as much as packing a short one.
+    #[inline(always)]
     unsafe fn begin_send(
         &mut self,
         comm: CommId,
         route: Option<Route>,
-        span: Span,
+        buffer: &Buffer,
         mode: Mode,
         attended: bool,
     ) -> Result<RequestId> {
@@ -119,17 +123,31 @@ impl Engine {
         // SAFETY: as in `isend`.
         unsafe {
             match mode {
-                Mode::Standard if self.send_now(route, &span, 1) => Ok(RequestId::SENT),
-                Mode::Buffered => self.send_buffered(comm, route, span).map(|()| RequestId::SENT),
-                _ => {
-                    self.check_request_room()?;
-                    let manner = Manner { synchronous: mode == Mode::Synchronous, attended, unit: 1 };
-                    let id = self.start_send(comm, Owner::Caller, route, span, manner);
-                    self.send_turn(route.peer);
-                    Ok(id)
-                }
+                Mode::Standard if self.send_now(route, buffer, 1) => Ok(RequestId::SENT),
+                _ => self.send_by_request(comm, route, Span::part_of(buffer, 0, buffer.len()), mode, attended),
             }
         }
+    }
+
+    #[inline(never)]
+    unsafe fn send_by_request(
+        &mut self,
+        comm: CommId,
+        route: Route,
+        span: Span,
+        mode: Mode,
+        attended: bool,
+    ) -> Result<RequestId> {
+        if mode == Mode::Buffered {
+            // SAFETY: as in `isend`.
+            return unsafe { self.send_buffered(comm, route, span) }.map(|()| RequestId::SENT);
+        }
+        self.check_request_room()?;
+        let manner = Manner { synchronous: mode == Mode::Synchronous, attended, unit: 1 };
+        // SAFETY: as in `isend`.
+        let id = unsafe { self.start_send(comm, Owner::Caller, route, span, manner) };
+        self.send_turn(route.peer);
+        Ok(id)
     }
 
     /// # Safety
@@ -223,12 +241,40 @@ impl Mpi {
     /// # Safety
     /// The buffer is readable.
     #[inline(always)]
-    pub unsafe fn send(&mut self, comm: CommId, buffer: Buffer, to: Party, tag: Tag, mode: Mode) -> Result<()> {
+    pub unsafe fn send(
+        &mut self,
+        comm: CommId,
+        buffer: impl Borrow<Buffer>,
+        to: Party,
+        tag: Tag,
+        mode: Mode,
+    ) -> Result<()> {
+        let route = self.route(comm, to, tag)?;
         // SAFETY: the caller's promise, and the request completes before this returns.
-        match unsafe { self.open_send(comm, buffer, to, tag, mode, true)? } {
+        match unsafe { self.begin_send(comm, route, buffer.borrow(), mode, true)? } {
             RequestId::SENT => Ok(()),
             id => self.wait_out_of_line(id).map(drop),
         }
+    }
+
+    /// The short way of [`Self::send`], in the standard mode.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn try_send(&mut self, comm: CommId, start: *const u8, len: usize, to: Party, tag: Tag) -> Option<()> {
+        let route = self.try_route(comm, to, tag)?;
+        // SAFETY: as in `send`.
+        let id = unsafe { self.send_plain(comm, route, start.cast_mut(), len, true)? };
+        if id != RequestId::SENT {
+            self.wait_for_own(id);
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn wait_for_own(&mut self, id: RequestId) {
+        self.wait(id).expect("the request is this call's own");
     }
 
     #[inline(never)]

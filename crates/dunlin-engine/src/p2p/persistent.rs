@@ -48,7 +48,7 @@ impl Engine {
         // SAFETY: the caller's promise.
         let started = unsafe {
             match Recipe::clone(recipe) {
-                Recipe::Send(route, buffer, mode) => self.begin_send(comm, route, buffer.into(), mode, false),
+                Recipe::Send(route, buffer, mode) => self.begin_send(comm, route, &buffer, mode, false),
                 Recipe::Receive(wanted, buffer) => self.begin_receive(comm, wanted, buffer.into()),
                 Recipe::Collective(call, tag) => self.start_collective(call, tag),
                 Recipe::Partitioned(side) => self.start_side(comm, side),

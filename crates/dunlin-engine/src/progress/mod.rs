@@ -212,6 +212,17 @@ impl Mpi {
         end
     }
 
+    /// Gives the threads that want the engine a turn.
+    #[inline(never)]
+    fn let_others_in(&mut self) {
+        // The mutex is not fair, and a thread that waits for it may need this one's processor.
+        if access::is_wanted() && !self.rivals.hold_the_core(Instant::now) {
+            self.offer_core();
+        } else {
+            self.unlocked(std::hint::spin_loop);
+        }
+    }
+
     /// A loop of tests is a wait too, and must not keep the core from the rank that it waits for.
     fn note_fruitless_poll(&mut self) {
         self.fruitless_polls += 1;

@@ -8,10 +8,11 @@ use crate::request::{Owner, Request, Work};
 use crate::span::{Sink, Span};
 use crate::tools::EventKind;
 use crate::{CommId, Engine, Error, RequestId, error};
-use dunlin_transport::{Frame, Peer};
+use dunlin_transport::{Frame, Peer, Transport};
 
-/// The most frames handled in one go.
-const RUN_OF_FRAMES: u32 = 32;
+/// The most that is handled in one go, and so kept from its sender, if each frame counts for this much more.
+const RUN_OF_BYTES: usize = 4 << 10;
+const FRAME_BYTES: usize = 64;
 
 /// An eager message of which more is to come. A sender hears of the match only after the last frame, since that
 /// completes its request.
@@ -188,26 +189,51 @@ impl Engine {
         id
     }
 
-    /// Handles `peer`'s next frame, if there is one, and goes on while frames complete receives and more are posted.
+    /// Handles `peer`'s next frame, if there is one. While receives are posted, it goes on through short messages.
     #[inline(never)]
     pub(crate) fn receive_from(&mut self, peer: Peer) {
-        for _ in 0..RUN_OF_FRAMES {
-            let Some(frame) = self.transport.peek(peer) else { return };
-            let envelope = Envelope::of(&frame);
-            // SAFETY: the payload is valid until the release below.
-            let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
-            let completed = match envelope.kind() {
-                Kind::EAGER => self.on_eager(peer, envelope, bytes),
-                _ => {
-                    self.on_other(peer, envelope, bytes);
-                    false
-                }
-            };
-            self.transport.release(peer, frame);
-            if !completed || self.posted.len() == 0 {
-                return;
+        let (mut frames, mut bytes) = (self.transport.frames(peer), 0);
+        while let Some(frame) = frames.peek() {
+            let goes_on = self.on_frame(peer, frame);
+            frames.skip(frame);
+            bytes += frame.len + FRAME_BYTES;
+            if !goes_on || bytes >= RUN_OF_BYTES || self.posted.len() == 0 {
+                break;
             }
         }
+        if bytes > 0 {
+            self.transport.release_skipped(peer, frames);
+        }
+    }
+
+    /// Says whether the frame was a whole message of the program's that took little work.
+    #[inline(always)]
+    fn on_frame(&mut self, peer: Peer, frame: Frame) -> bool {
+        let envelope @ Envelope { key, size, token, .. } = Envelope::of(&frame);
+        // SAFETY: the payload is valid until the frame is released.
+        let bytes = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
+        let is_simple = envelope.kind() == Kind::EAGER && size as usize == bytes.len() && token == 0;
+        // Only the program's channel is a communicator's id.
+        let Some(comm) = self.comms.get_mut(key.channel).filter(|_| is_simple) else {
+            self.on_other(peer, envelope, bytes);
+            return false;
+        };
+        let Some(id) = self.posted.take(&mut comm.lists[Class::Program as usize].posted, key) else {
+            self.keep_whole(peer, envelope, bytes);
+            return Transport::is_short(bytes.len());
+        };
+        let request = &mut self.requests[id];
+        if !(request.owner == Owner::Caller && bytes.len() <= request.total && request.label.fits(envelope.label())) {
+            self.on_first_frame(peer, id, envelope, bytes);
+            return false;
+        }
+        request.set_matched(key);
+        (request.total, request.pending) = (bytes.len(), request.pending - 1);
+        self.events += 1;
+        // SAFETY: the span is writable while the request is pending, and has room.
+        unsafe { request.span.write(0, bytes.as_ptr(), bytes.len()) };
+        self.trace_match(id);
+        true
     }
 
     #[inline(never)]
@@ -215,6 +241,10 @@ impl Engine {
         let Envelope { key, size, token, .. } = envelope;
         let words = || bytemuck::pod_read_unaligned::<Words>(bytes).map(|word| word as usize);
         match envelope.kind() {
+            Kind::EAGER => match self.take_posted(envelope.key_from(peer)) {
+                Some(id) => self.on_first_frame(peer, id, envelope, bytes),
+                None => self.on_unexpected_eager(peer, envelope, bytes),
+            },
             Kind::MORE => self.on_more(peer, bytes),
             Kind::BULK => self.on_bulk(peer, size, bytes),
             Kind::BORROWED => self.on_borrowed(RequestId(token), bytes),
@@ -249,29 +279,6 @@ impl Engine {
         self.posted.take(&mut comm.lists[Class::of(key.channel) as usize].posted, key)
     }
 
-    /// Says whether the frame completed a receive.
-    #[inline(always)]
-    fn on_eager(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) -> bool {
-        let key = envelope.key_from(peer);
-        let Some(id) = self.take_posted(key) else {
-            self.on_unexpected_eager(peer, envelope, bytes);
-            return false;
-        };
-        let (request, len) = (&mut self.requests[id], bytes.len());
-        let simple = envelope.size as usize == len && envelope.token == 0 && request.owner == Owner::Caller;
-        if !(simple && len <= request.total && request.label.fits(envelope.label())) {
-            self.on_first_frame(peer, id, envelope, bytes);
-            return false;
-        }
-        request.set_matched(key);
-        (request.total, request.pending) = (len, request.pending - 1);
-        self.events += 1;
-        // SAFETY: the span is writable while the request is pending, and has room.
-        unsafe { request.span.write(0, bytes.as_ptr(), len) };
-        self.trace_match(id);
-        true
-    }
-
     #[inline(never)]
     fn on_first_frame(&mut self, peer: Peer, id: RequestId, envelope: Envelope, bytes: &[u8]) {
         self.pair(id, envelope.key_from(peer), envelope.label(), envelope.stamp(), envelope.size as usize);
@@ -289,12 +296,16 @@ impl Engine {
             return self.on_first_frame(peer, id, envelope, first);
         }
         if first.len() == envelope.size as usize {
-            return self
-                .keep(envelope.key_from(peer), Arrival::eager(peer, envelope, Body::new(envelope.label(), first)));
+            return self.keep_whole(peer, envelope, first);
         }
         let mut bytes = Vec::with_capacity(envelope.size as usize);
         bytes.extend_from_slice(first);
         self.links[peer.index()].partial = Some(Partial::Unexpected { bytes, envelope });
+    }
+
+    #[inline(never)]
+    fn keep_whole(&mut self, peer: Peer, envelope: Envelope, bytes: &[u8]) {
+        self.keep(envelope.key_from(peer), Arrival::eager(peer, envelope, Body::new(envelope.label(), bytes)));
     }
 
     fn on_more(&mut self, peer: Peer, more: &[u8]) {

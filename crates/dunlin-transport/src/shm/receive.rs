@@ -3,8 +3,8 @@
 //! A rank polls a bounded set of hot rings, and other senders ring its doorbell, so an idle poll costs the same however
 //! many ranks there are.
 
-use super::ring::Entry;
-use super::segment::LINE;
+use super::ring::{Entry, Reader};
+use super::segment::{LINE, Ring};
 use super::signal::WANTS_SPACE;
 use super::{HEADER_AT, OFFSET_SHIFT, POOLED, SHORT_AT, Transport};
 use crate::atomic::{Ordering, fence};
@@ -43,6 +43,32 @@ impl Frame {
     }
 }
 
+/// A walk through one peer's frames, which are then released together. Nothing else may read that peer's meanwhile.
+pub struct Frames {
+    reader: Reader<Ring>,
+    pool: *const u8,
+}
+
+impl Frames {
+    #[inline(always)]
+    pub fn peek(&mut self) -> Option<Frame> {
+        peek(&mut self.reader, self.pool)
+    }
+
+    /// Moves past the frame that `peek` returned.
+    #[inline(always)]
+    pub fn skip(&mut self, frame: Frame) {
+        self.reader.skip(frame.lines);
+    }
+}
+
+#[inline(always)]
+fn peek(reader: &mut Reader<Ring>, pool: *const u8) -> Option<Frame> {
+    let entry = reader.peek()?;
+    // SAFETY: the line is published, and the writer leaves it alone until it is released.
+    Some(unsafe { Frame::read(reader.memory.line(reader.position()), entry, pool) })
+}
+
 #[derive(Default)]
 pub struct Polling {
     /// The hot rings, and those that have rung and are not yet empty.
@@ -65,10 +91,20 @@ impl Transport {
     #[inline(always)]
     pub fn peek(&mut self, peer: Peer) -> Option<Frame> {
         let link = &mut self.links[peer.index()];
-        let entry = link.reader.peek()?;
-        let line = link.reader.memory.line(link.reader.position());
-        // SAFETY: the line is published, and the writer leaves it alone until it is released.
-        Some(unsafe { Frame::read(line, entry, link.pool) })
+        peek(&mut link.reader, link.pool)
+    }
+
+    #[inline(always)]
+    pub fn frames(&self, peer: Peer) -> Frames {
+        let link = &self.links[peer.index()];
+        Frames { reader: link.reader.clone(), pool: link.pool }
+    }
+
+    /// Gives back the memory of the frames that the walk has skipped.
+    #[inline(always)]
+    pub fn release_skipped(&mut self, peer: Peer, frames: Frames) {
+        self.links[peer.index()].reader.catch_up(&frames.reader);
+        self.release_lines(peer, 0);
     }
 
     #[inline(always)]
@@ -79,8 +115,13 @@ impl Transport {
     /// Gives back the memory of the frame that `peek` returned.
     #[inline(always)]
     pub fn release(&mut self, peer: Peer, frame: Frame) {
+        self.release_lines(peer, frame.lines);
+    }
+
+    #[inline(always)]
+    fn release_lines(&mut self, peer: Peer, lines: u32) {
         let link = &mut self.links[peer.index()];
-        link.reader.release(frame.lines);
+        link.reader.release(lines);
         let alarm = &link.control().notices.alarm;
         if self.shares_fences && alarm.fences_for_peers() {
             compiler_fence(Ordering::SeqCst);

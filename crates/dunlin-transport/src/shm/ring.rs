@@ -73,7 +73,8 @@ impl<M: Memory> Writer<M> {
     /// Whether `lines` more lines are free, besides the one whose word `publish` may clear.
     #[inline(always)]
     pub fn has_room(&mut self, lines: u64) -> bool {
-        self.reader_passed((self.head + lines + 1).saturating_sub(self.memory.lines()))
+        self.head + lines < self.seen_tail + self.memory.lines()
+            || self.reader_passed(self.head + lines + 1 - self.memory.lines())
     }
 
     /// Makes `lines` adjacent lines free at [`Self::head`], if it can. They are at most a third of the ring.
@@ -115,6 +116,7 @@ impl<M: Memory> Writer<M> {
     }
 }
 
+#[derive(Clone)]
 pub struct Reader<M> {
     pub memory: M,
     tail: u64,
@@ -147,14 +149,27 @@ impl<M: Memory> Reader<M> {
             if word & FILLER == 0 {
                 return Some(entry);
             }
+            std::hint::cold_path();
             // A frame always follows, and its release covers the filler too.
             self.tail += u64::from(entry.lines);
         }
     }
 
+    /// Moves past a frame. The next `release` covers it.
+    #[inline(always)]
+    pub fn skip(&mut self, lines: u32) {
+        self.tail += u64::from(lines);
+    }
+
+    /// Takes over the position of a copy that has gone ahead.
+    #[inline(always)]
+    pub fn catch_up(&mut self, ahead: &Self) {
+        self.tail = ahead.tail;
+    }
+
     #[inline(always)]
     pub fn release(&mut self, lines: u32) {
-        self.tail += u64::from(lines);
+        self.skip(lines);
         // Release pairs with the load in `Writer::reader_passed`.
         self.memory.tail().store(self.tail, Ordering::Release);
     }

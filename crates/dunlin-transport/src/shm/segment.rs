@@ -58,6 +58,7 @@ pub struct Control {
 }
 
 /// One direction between two ranks.
+#[derive(Clone)]
 pub struct Ring {
     start: *mut u8,
     tail: *const AtomicU64,

@@ -86,6 +86,23 @@ impl<S> Send<S> {
     }
 }
 
+impl<S: Operand> Send<S> {
+    /// Runs one of the engine's short ways, if the send is a standard one of contiguous data.
+    #[inline(always)]
+    fn attempt<T>(
+        &self,
+        comm: &Comm,
+        way: impl FnOnce(&mut Mpi, (*mut u8, usize), (engine::Party, engine::Tag)) -> Option<T>,
+    ) -> Option<T> {
+        let to = self.to.try_lower().filter(|_| self.mode == Mode::Standard)?;
+        let data = plain(self.buffers.source())?;
+        comm.permit.attempt_as::<S::Item, _>(
+            #[inline(always)]
+            |mpi| way(mpi, data, to),
+        )
+    }
+}
+
 /// The parts of [`Operation`] that only hand out the field `buffers`.
 macro_rules! holds {
     ($buffers:ty) => {
@@ -121,22 +138,23 @@ unsafe impl<S: Operand> Operation for Send<S> {
 
     #[inline(always)]
     fn try_complete(&mut self, comm: &Comm) -> Option<Inner<Status>> {
-        // SAFETY: a send that takes the short way is over at once.
-        unsafe { self.try_begin(comm) }.map(|_| Ok(Status::default()))
+        // SAFETY: the operand is borrowed throughout.
+        self.attempt(
+            comm,
+            #[inline(always)]
+            |mpi, (start, len), (to, tag)| unsafe { mpi.try_send(comm.id, start, len, to, tag) },
+        )?;
+        Some(Ok(Status::default()))
     }
 
     #[inline(always)]
     unsafe fn try_begin(&mut self, comm: &Comm) -> Option<RequestId> {
-        let (to, tag) = self.to.try_lower().filter(|_| self.mode == Mode::Standard)?;
-        let (start, len) = plain(self.buffers.source())?;
-        comm.permit.attempt_as::<S::Item, _>(
+        // SAFETY: the caller keeps the operand.
+        self.attempt(
+            comm,
             #[inline(always)]
-            |mpi| {
-                // SAFETY: the operand is borrowed throughout.
-                unsafe { mpi.try_send(comm.id, start, len, to, tag) }
-            },
-        )?;
-        Some(RequestId::SENT)
+            |mpi, (start, len), (to, tag)| unsafe { mpi.try_isend(comm.id, start, len, to, tag) },
+        )
     }
 
     #[inline(always)]
@@ -254,18 +272,13 @@ unsafe impl<S: Operand, R: OperandMut<Item = S::Item>> Operation for SendRecv<S,
     fn try_complete(&mut self, comm: &Comm) -> Option<Inner<Status>> {
         let (to, from) = (self.route.0.try_lower()?, self.route.1.try_lower()?);
         let (data, room) = (plain(self.buffers.0.source())?, plain(self.buffers.1.target())?);
-        // Once the message has left, the receive must not fail to start.
-        if matches!(from.0, engine::Party::Rank(rank) if rank as usize >= comm.peers()) {
-            return None;
-        }
         // SAFETY: the operands are borrowed throughout.
         comm.permit.attempt_as::<R::Item, _>(
             #[inline(always)]
-            |mpi| unsafe {
-                mpi.try_send(comm.id, data.0, data.1, to.0, to.1)?;
-                let status =
-                    mpi.try_recv(comm.id, room.0, room.1, from.0, from.1).expect("the source has been checked");
-                Some(conclude(Self::KIND, status))
+            |mpi| {
+                let [data, room] = [data, room].map(|(start, len)| dunlin_data::Buffer::contiguous(start, len));
+                // It fails only before it has done anything, and the general way then explains.
+                Some(conclude(Self::KIND, unsafe { mpi.sendrecv(comm.id, Some(data), to, room, from) }.ok()?))
             },
         )
     }
