@@ -23,6 +23,10 @@ pub const SSH: &str = "DUNLIN_SSH";
 pub const LAUNCHER: &str = "DUNLIN_LAUNCHER";
 /// Read by the launcher, or by rank 0 under another: the file of the machine's [figures](crate::figures).
 pub const FIGURES: &str = "DUNLIN_FIGURES";
+/// Names the error handler that the predefined communicators start with.
+pub const INITIAL_ERRHANDLER: &str = "DUNLIN_INITIAL_ERRHANDLER";
+/// The values of that setting, with the default first.
+pub const ERRHANDLERS: [&str; 3] = ["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"];
 /// Chooses the transport.
 pub const TRANSPORT: &str = "DUNLIN_TRANSPORT";
 
@@ -57,7 +61,7 @@ struct Setting {
     apply: fn(&mut Settings, &str) -> Option<()>,
 }
 
-const TABLE: [Setting; 11] = [
+const TABLE: [Setting; 12] = [
     Setting {
         name: "DUNLIN_EAGER_BUDGET",
         expected: "a number of bytes, such as 65536, 64K, 256M or 1G",
@@ -97,6 +101,14 @@ const TABLE: [Setting; 11] = [
         apply: |settings, value| {
             let seconds = value.parse().ok().filter(|&seconds| seconds > 0);
             seconds.map(|seconds| settings.connect_timeout = Duration::from_secs(seconds))
+        },
+    },
+    Setting {
+        name: INITIAL_ERRHANDLER,
+        expected: "mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return",
+        apply: |settings, value| {
+            let index = ERRHANDLERS.iter().position(|name| name.eq_ignore_ascii_case(value));
+            index.map(|index| settings.initial_errhandler = index)
         },
     },
     Setting {
@@ -160,6 +172,8 @@ pub struct Settings {
     /// How long `MPI_Comm_connect` waits for an accept.
     pub connect_timeout: Duration,
     pub universe_size: Option<u32>,
+    /// A place in [`ERRHANDLERS`].
+    pub initial_errhandler: usize,
     /// How many hosts the launcher starts from each one.
     pub fanout: usize,
     /// Whether the launcher makes programs that were built against another MPI load Dunlin.
@@ -180,6 +194,7 @@ impl Default for Settings {
             host_timeout: Duration::from_secs(15),
             connect_timeout: Duration::from_secs(120),
             universe_size: None,
+            initial_errhandler: 0,
             fanout: 32,
             drop_in: true,
             deadlocks: true,

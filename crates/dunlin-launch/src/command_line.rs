@@ -114,6 +114,9 @@ impl<'a> Flag<'a> {
             "map-by" => map_by(&name, &self.value()?, wishes)?,
             "wdir" | "wd" => app.folder = Some(self.value()?),
             "env" => app.environment.push(self.assignment()?),
+            "initial-errhandler" => {
+                plan.environment.push((dunlin_job::settings::INITIAL_ERRHANDLER.into(), self.value()?))
+            }
             "genv" => plan.environment.push(self.assignment()?),
             "x" => {
                 // A name alone asks to pass a variable on, and all are passed on.

@@ -56,7 +56,7 @@ fn start(required: i32) -> Result<()> {
 pub fn note_start(level: usize) {
     STARTED.get_or_init(|| (os::thread_id(), level));
     for id in [CommId::WORLD, CommId::SELF] {
-        register(id, Handler::FATAL);
+        register(id, Handler::initial().0);
     }
 }
 
@@ -151,7 +151,7 @@ pub(super) fn description(with_job: bool) -> Pairs {
         ("arch", Some(std::env::consts::ARCH.into())),
         ("wdir", std::env::current_dir().ok().map(|folder| folder.into_os_string().into_vec())),
         ("thread_level", level.filter(|_| with_job).map(Vec::from)),
-        ("mpi_initial_errhandler", Some("mpi_errors_are_fatal".into())),
+        ("mpi_initial_errhandler", Some(Handler::initial().1.into())),
         (kinds_key, Some(kinds.into())),
     ];
     let fits = |value: &Vec<u8>| (1..=standard::MAX_INFO_VAL as usize).contains(&value.len());

@@ -11,7 +11,7 @@ use crate::objects::codes;
 use crate::objects::comms::register;
 use crate::objects::handlers::Handler;
 use dunlin_engine::{ErrorClass, Program, Spawned};
-use dunlin_job::spawn;
+use dunlin_job::{settings, spawn};
 use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStringExt;
@@ -37,6 +37,7 @@ fn program(command: Text, arguments: Texts, maxprocs: i32, info: Info) -> Result
     };
     let variables = key("env")?.unwrap_or_default();
     let lines = variables.lines().map(str::trim_start).filter(|line| !line.is_empty());
+    let errhandler = (settings::INITIAL_ERRHANDLER.into(), path("mpi_initial_errhandler")?.unwrap_or_default());
     let program = spawn::Program {
         command: word(command)?,
         arguments: arguments.iter().map(word).collect::<Result<_>>()?,
@@ -45,7 +46,7 @@ fn program(command: Text, arguments: Texts, maxprocs: i32, info: Info) -> Result
         search_path: path("path")?,
         hosts: path("host")?,
         hostfile: path("hostfile")?,
-        environment: lines.map(assignment).collect::<Result<_>>()?,
+        environment: std::iter::once(Ok(errhandler)).chain(lines.map(assignment)).collect::<Result<_>>()?,
     };
     Ok(Program { program, soft: key("soft")? })
 }
@@ -106,7 +107,7 @@ pub fn comm_spawn_multiple(
 pub fn comm_get_parent() -> Result<Comm> {
     static REGISTERED: Once = Once::new();
     let Some(parent) = enter()?.parent() else { return Ok(Comm::NULL) };
-    REGISTERED.call_once(|| drop(register(parent, Handler::FATAL)));
+    REGISTERED.call_once(|| drop(register(parent, Handler::initial().0)));
     Ok(parent.into())
 }
 

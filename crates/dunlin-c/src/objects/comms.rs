@@ -110,6 +110,6 @@ pub fn handler_for(abi: &Dialect, named: Comm, started_on: Option<Comm>) -> (Com
     let own = || find(Comm::SELF).filter(|state| abi.is_standard() || state.handler_was_set.load(Relaxed));
     match started_on.and_then(find).or_else(named).or_else(own).or_else(|| find(Comm::WORLD)) {
         Some(state) if dunlin_engine::stage() == Stage::Running => (state.comm, state.handler()),
-        _ => (Comm::SELF, Handler::FATAL),
+        _ => (Comm::SELF, Handler::initial().0),
     }
 }

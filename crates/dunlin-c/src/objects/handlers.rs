@@ -6,6 +6,7 @@ use crate::abi::Dialect;
 use crate::args::{Callback, Comm, Errhandler, File, Handle, Session, Win};
 use crate::fault::{Result, fault};
 use dunlin_engine::CommId;
+use dunlin_job::settings::ERRHANDLERS;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
@@ -127,6 +128,12 @@ fn is_predefined(handle: Errhandler) -> bool {
 
 impl Handler {
     pub const FATAL: Self = Self(Errhandler::FATAL);
+
+    /// The one that the process was started with, and its name.
+    pub fn initial() -> (Self, &'static str) {
+        let index = dunlin_engine::tools::settings().map_or(0, |settings| settings.initial_errhandler);
+        (Self([Errhandler::FATAL, Errhandler::ABORT, Errhandler::RETURN][index]), ERRHANDLERS[index])
+    }
 
     /// A handler for the objects that `H` names.
     pub fn create<H: Handle>(function: Callback) -> Result<Errhandler> {
