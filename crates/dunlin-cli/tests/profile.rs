@@ -22,7 +22,7 @@ fn source(name: &str) -> PathBuf {
 /// How a report names the line of a test program that has `mark`.
 fn place(name: &str, mark: &str) -> String {
     let line = fs::read_to_string(source(name)).unwrap().lines().position(|line| line.contains(mark));
-    format!("{name}:{}", line.unwrap() + 1)
+    format!("{}:{}", name.rsplit('/').next().unwrap(), line.unwrap() + 1)
 }
 
 fn job(folder: &TempDir, flags: &str, program: &Path, arguments: &str) -> Command {
@@ -159,6 +159,14 @@ fn windows_and_files_show_without_the_messages_that_serve_them() {
     }
 }
 
+#[test]
+fn a_balanced_loop_shows_with_its_line() {
+    let name = "../../../../examples/c/triangular.c";
+    let report = Report::of_program("-n 2", &compile(&source(name), Abi::Standard), "").0;
+    assert_eq!(report.line("Dunlin_Loop_start")["place"], place(name, "Dunlin_Loop_start"));
+    assert!(report.list("/ranks").iter().all(|rank| number(&rank["balancing"]) > 0));
+}
+
 /// Of a job of two, in which each rank sends three messages of 8 bytes from one line.
 fn assert_three_sends(report: &Report, call: &str, place: &str) {
     let send = report.line(call);
@@ -192,7 +200,7 @@ fn python_has_its_lines() {
 fn rust_has_its_lines() {
     let program = std::env::current_exe().unwrap();
     let report = Report::of_program("-n 2", &program, "--exact rust_rank --ignored").0;
-    assert_three_sends(&report, "send", &place("../profile.rs", &["world", "send("].join("."))[3..]);
+    assert_three_sends(&report, "send", &place("../profile.rs", &["world", "send("].join(".")));
 }
 
 #[test]

@@ -164,6 +164,7 @@ fn examples_print_their_answers() {
         ("ring.c", ["5", "5"], "the token came back as 10\n"),
         ("transpose.c", ["1", "3"], "11 21 31\n12 22 32\n13 23 33\n14 24 34\n"),
         ("jacobi.c", ["6", "5"], "the mean heat is 25.000\n"),
+        ("uneven.c", ["1", "3"], "18 sweeps\n"),
         ("dot.c", ["1", "7"], "the dot product is 167167000\n"),
     ] {
         for (&abi, ranks) in BOTH.iter().zip(counts) {

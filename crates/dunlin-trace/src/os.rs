@@ -72,11 +72,11 @@ impl Drop for Mapping {
     }
 }
 
-/// A function of the program or of a library that it has loaded.
+/// A function or a variable of the program, or of a library that it has loaded.
 ///
 /// # Safety
-/// `F` is a pointer to a function of that type.
-pub unsafe fn function<F>(name: &str) -> Option<F> {
+/// `F` is a pointer to one of that type.
+pub unsafe fn symbol<F>(name: &str) -> Option<F> {
     let name = CString::new(name).ok()?;
     // SAFETY: the name ends with a zero, and the caller vouches for the type.
     unsafe {

@@ -13,7 +13,7 @@ pub fn places() -> Vec<Place> {
     os::return_addresses(DEEPEST).into_iter().map(Place::of_return_address).collect()
 }
 
-/// The line of Python that is running, if that is known. It may run any of the program's code.
+/// The line of Python that is running, if that is known.
 pub fn python_line() -> Option<Line> {
     python::Frame::current().map(|frame| frame.line())
 }

@@ -14,6 +14,18 @@ macro_rules! entry_point {
     };
 }
 
+/// See [the module](crate::cpu).
+#[macro_export]
+macro_rules! export_with_caller {
+    ($symbol:ident($($argument:ident: $type:ty),*) -> $result:ty, $caller:ident => $body:block) => {
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C-unwind" fn $symbol($($argument: $type),*) -> $result {
+            let $caller = $crate::hook::Caller::Address(0);
+            $body
+        }
+    };
+}
+
 pub const CLOCK_SOURCE: Option<&str> = None;
 
 pub fn counter() -> u64 {

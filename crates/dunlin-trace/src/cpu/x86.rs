@@ -28,6 +28,34 @@ macro_rules! entry_point {
     };
 }
 
+/// See [the module](crate::cpu).
+#[macro_export]
+macro_rules! export_with_caller {
+    ($symbol:ident($($argument:ident: $type:ty),*) -> $result:ty, $caller:ident => $body:block) => {
+        const _: () = {
+            // The return address comes as a further floating-point argument, which moves none of the others.
+            unsafe extern "C-unwind" fn body($($argument: $type,)* _: f64, _: f64, address: f64) -> $result {
+                let $caller = $crate::hook::Caller::Address(address.to_bits() as usize);
+                $body
+            }
+
+            #[unsafe(no_mangle)]
+            #[unsafe(naked)]
+            unsafe extern "C-unwind" fn $symbol($($argument: $type),*) -> $result {
+                ::core::arch::naked_asm!(
+                    ".cfi_startproc",
+                    "movq xmm2, qword ptr [rsp]",
+                    "movaps xmm3, xmm2",
+                    "movaps xmm4, xmm2",
+                    "jmp {body}",
+                    ".cfi_endproc",
+                    body = sym body,
+                )
+            }
+        };
+    };
+}
+
 #[doc(hidden)]
 #[macro_export]
 macro_rules! nothing {

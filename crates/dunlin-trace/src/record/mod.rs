@@ -87,19 +87,10 @@ pub(crate) fn begin(thread: &Thread, call: Call) {
         recording.header.unrecorded.fetch_add(1, Relaxed);
         return;
     }
-    // SAFETY: only this thread has the recorder. No borrow lasts while Python's code may run and call MPI.
-    let recorder = || unsafe { &mut *thread.recorder.get() };
-    let Recorder { sites, lane, .. } = recorder();
-    let found = sites.find(lane, call);
-    let site = if found.interpreted { python_site(call.name, recorder) } else { None };
-    recorder().begin(site.unwrap_or(found.site));
-}
-
-#[inline(never)]
-fn python_site<'a>(name: &'static str, recorder: impl Fn() -> &'a mut Recorder) -> Option<u16> {
-    let frame = python::Frame::current()?;
-    let Recorder { sites, lane, .. } = recorder();
-    Some(sites.find_in_python(lane, name, &frame))
+    // SAFETY: as in `note`.
+    let recorder = unsafe { &mut *thread.recorder.get() };
+    let site = recorder.sites.find(recorder.lane, call);
+    recorder.begin(site);
 }
 
 #[inline(always)]

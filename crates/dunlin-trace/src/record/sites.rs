@@ -20,14 +20,14 @@ const QUICK_SLOTS: usize = 256;
 type Key = (usize, usize, usize);
 
 #[derive(Clone, Copy, Default)]
-pub struct Found {
-    pub site: u16,
+struct Found {
+    site: u16,
     /// The caller is mpi4py, so a Python line would say more.
-    pub interpreted: bool,
+    interpreted: bool,
 }
 
 pub struct Sites {
-    quick: [((usize, usize), Found); QUICK_SLOTS],
+    quick: [(Key, Found); QUICK_SLOTS],
     all: HashMap<Key, Found, FixedState>,
     unplaced: HashMap<&'static str, u16, FixedState>,
     text_length: usize,
@@ -40,24 +40,32 @@ impl Sites {
     }
 
     #[inline(always)]
-    pub fn find(&mut self, lane: &mut Lane, call: Call) -> Found {
+    pub fn find(&mut self, lane: &mut Lane, call: Call) -> u16 {
         let caller = match call.caller {
             Caller::Address(address) => address,
             Caller::Source(location) => std::ptr::from_ref(location).addr(),
         };
-        let key = (call.name.as_ptr().addr(), caller);
-        let slot = (key.0 ^ key.1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - QUICK_SLOTS.ilog2());
+        let found = self.recall(lane, call.name, (caller, 0), move || call.caller.place());
+        found.interpreted.then(|| self.find_in_python(lane, call.name)).flatten().unwrap_or(found.site)
+    }
+
+    #[inline(never)]
+    fn find_in_python(&mut self, lane: &mut Lane, name: &'static str) -> Option<u16> {
+        let frame = Frame::current()?;
+        Some(self.recall(lane, name, frame.key(), || Place::Source(frame.line())).site)
+    }
+
+    #[inline(always)]
+    fn recall(&mut self, lane: &mut Lane, name: &'static str, at: (usize, usize), place: impl Fn() -> Place) -> Found {
+        let key = (name.as_ptr().addr(), at.0, at.1);
+        let slot = (key.0 ^ key.1 ^ key.2).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - QUICK_SLOTS.ilog2());
         if self.quick[slot].0 != key {
-            self.quick[slot] = (key, self.look_up(lane, call.name, (key.0, key.1, 0), &|| call.caller.place()));
+            self.quick[slot] = (key, self.look_up(lane, name, key, &{ place }));
         }
         self.quick[slot].1
     }
 
-    pub fn find_in_python(&mut self, lane: &mut Lane, name: &'static str, frame: &Frame) -> u16 {
-        let (code, position) = frame.key();
-        self.look_up(lane, name, (name.as_ptr().addr(), code, position), &|| Place::Source(frame.line())).site
-    }
-
+    #[cold]
     #[inline(never)]
     fn look_up(&mut self, lane: &mut Lane, name: &'static str, key: Key, place: &dyn Fn() -> Place) -> Found {
         if let Some(&found) = self.all.get(&key) {

@@ -56,17 +56,16 @@ macro_rules! export_balancing {
         }
     };
     ($abi:ident: $($name:ident = $module:ident::$body:ident($($argument:ident: $type:ty),*);)*) => {$(
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C-unwind" fn $name($($argument: $type),*) -> i32 {
+        $crate::__private::c::export_with_caller!($name($($argument: $type),*) -> i32, caller => {
             use $crate::__private::c::{self, addon};
             let abi = <c::$abi as c::Abi>::DIALECT;
             // SAFETY: the caller passes what the header describes, and keeps to its thread level.
             let outcome = unsafe {
-                let entry = c::Entry::new(abi, stringify!($name));
+                let entry = c::Entry::new(abi, stringify!($name), caller);
                 c::$module::$body(entry, $(addon::FromC::from_c($argument, abi, stringify!($argument))),*)
             };
             outcome.map_or_else(|fault| addon::report(abi, stringify!($name), fault), |()| 0)
-        }
+        });
     )*};
 }
 
@@ -75,18 +74,19 @@ macro_rules! export_balancing {
 pub struct Entry {
     pub(super) abi: &'static Dialect,
     name: &'static str,
+    caller: Caller,
 }
 
 impl Entry {
     /// # Safety
     /// It is given only to the body of the function `name`, with that function's arguments.
     #[inline(always)]
-    pub unsafe fn new(abi: &'static Dialect, name: &'static str) -> Self {
-        Self { abi, name }
+    pub unsafe fn new(abi: &'static Dialect, name: &'static str, caller: Caller) -> Self {
+        Self { abi, name, caller }
     }
 
     pub(super) fn site(self) -> Site {
-        Site(Call { name: self.name, caller: Caller::Address(0) })
+        Site(Call { name: self.name, caller: self.caller })
     }
 
     /// Runs `work` on the program's communicator, whose handler hears of an error.

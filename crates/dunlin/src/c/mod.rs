@@ -14,6 +14,7 @@ pub mod exports {
     pub use super::entry::Entry;
     pub use super::{aggregators, loops, migration, plans, pools};
     pub use dunlin_c::{Abi, Mpich, Standard, addon};
+    pub use dunlin_trace::export_with_caller;
 }
 
 use crate::Comm;
