@@ -19,6 +19,7 @@
 //! | say what can be sent | [`trait@Message`], [`Buffer`], [`Strided`], [`Ragged`] |
 //! | combine values | [`Reducer`] |
 //! | read and write files together | [`File`], [`View`] |
+//! | read and write other ranks' memory | [`Window`], [`Epoch`] |
 //! | arrange ranks | [`Group`], [`Grid`], [`Comm::graph`] |
 //! | balance loads, and batch tiny messages | [`balance`] |
 //!
@@ -48,6 +49,7 @@ mod message;
 pub mod op;
 mod reducer;
 mod request;
+mod window;
 
 pub use address::{AnyRank, AnyTag, Destination, Root, Source, Tag};
 pub use buffer::{Blocks, BlocksMut, Buffer, BufferMut, Ragged, Strided};
@@ -63,6 +65,7 @@ pub use message::Message;
 pub use message::encoded::{Encoded, decode, encode};
 pub use reducer::{And, Bits, Max, MaxLoc, Min, MinLoc, Number, Or, Product, Reducer, Sum, Xor};
 pub use request::{Request, Scope};
+pub use window::{Combiner, Epoch, Replace, Window};
 
 /// Implements [`trait@Message`] for a struct whose fields are messages, or for an enum without fields.
 ///

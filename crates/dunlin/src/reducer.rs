@@ -151,14 +151,18 @@ built_in! {
 /// The unit is that of C's type of the same size, since ranks choose their algorithm by it.
 #[inline(always)]
 fn bitwise<T: Bits>(op: Op) -> Option<Kernel> {
-    let named = match align_of::<T>() {
+    Kernel::of_named(op, word_of::<T>())
+}
+
+/// The type of the integers that a `T` is made of.
+pub const fn word_of<T: Bits>() -> Named {
+    match align_of::<T>() {
         1 => Named::Uint8,
         2 => Named::Uint16,
         4 => Named::Uint32,
         8 => Named::Uint64,
         _ => Named::Integer16,
-    };
-    Kernel::of_named(op, named)
+    }
 }
 
 fn locating<V: Number, I: Number>(op: Op) -> Option<Kernel> {

@@ -37,6 +37,11 @@ fn sample_sort() {
 }
 
 #[test]
+fn collatz() {
+    assert_eq!(lines(env!("CARGO_BIN_EXE_collatz")), ["190 numbers take 52 steps"]);
+}
+
+#[test]
 fn c_library() {
     let expected = "the mean rank is 1.5, and in each rank's half [1.0, 2.0, 1.0, 2.0]";
     assert_eq!(lines(env!("CARGO_BIN_EXE_c_library")), [expected]);

@@ -107,7 +107,7 @@ struct Window {
     /// This rank has stored to a member's memory since its last processor fence.
     stored: bool,
     /// Calls that may yet finish without making progress.
-    patience: u8,
+    patience: u16,
     rank: u32,
     roster: Rc<Roster>,
     flavor: Flavor,

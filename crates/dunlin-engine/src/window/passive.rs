@@ -7,9 +7,9 @@ use crate::{Engine, Mpi, Party, Result, error};
 use smallvec::SmallVec;
 use std::sync::atomic::{Ordering, fence};
 
-/// How much of a window's patience a call uses up: about its time, where a flush takes 1.
-const UNLOCK_COST: u8 = 4;
-const SYNC_COST: u8 = 4;
+/// How much of a window's patience a call uses up. Programs wait in loops of these.
+const UNLOCK_COST: u16 = 8;
+const SYNC_COST: u16 = 16;
 
 impl Window {
     fn check_locked(&mut self, rank: u32) -> Result<()> {

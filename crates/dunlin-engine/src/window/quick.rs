@@ -89,6 +89,12 @@ impl Engine {
         Some(())
     }
 
+    /// Counts a call that makes no progress. Once it is false, only [`Mpi::breathe`](crate::Mpi::breathe) renews it.
+    #[inline(always)]
+    pub fn has_patience(&mut self, id: WindowId) -> bool {
+        self.windows.find(id).filter(|window| window.patience > 0).map(|window| window.patience -= 1).is_some()
+    }
+
     /// Completes the operations on `rank`, or on all, if none went as a record.
     #[inline(always)]
     pub fn try_flush(&mut self, id: WindowId, rank: Option<Party>) -> Option<()> {

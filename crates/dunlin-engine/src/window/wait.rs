@@ -6,6 +6,11 @@ use dunlin_transport::Peer;
 use smallvec::SmallVec;
 use std::sync::atomic::{Ordering, fence};
 
+/// Flushes that make no progress, between those that do: some microseconds.
+const PATIENCE: u16 = 512;
+/// The same where making progress gives up the core, which takes over a microsecond.
+const CROWDED_PATIENCE: u16 = 4096;
+
 /// What a rank waits for in a window, and from which of its ranks.
 #[derive(Clone, Copy, Debug)]
 pub enum Expected {
@@ -115,11 +120,12 @@ impl Mpi {
     }
 
     /// Makes progress now and then, for calls that need none themselves: a loop of them may be a wait for a rank that
-    /// needs this one's help or its core.
-    pub(super) fn breathe(&mut self, id: WindowId, cost: u8) {
-        let patience = &mut self.windows.live(id).patience;
-        let left = patience.checked_sub(cost);
-        *patience = left.unwrap_or(u8::MAX);
+    /// needs this one's help or its core. A flush has a `cost` of 1.
+    pub fn breathe(&mut self, id: WindowId, cost: u16) {
+        let fresh = if self.crowded { CROWDED_PATIENCE } else { PATIENCE };
+        let Some(window) = self.windows.find(id) else { return };
+        let left = window.patience.checked_sub(cost);
+        window.patience = left.unwrap_or(fresh);
         if left.is_none() {
             self.poll_until(|_| false);
         }

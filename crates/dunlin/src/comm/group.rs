@@ -21,7 +21,7 @@ use dunlin_engine::group::{self, Similarity};
 /// # Ok(()) });
 /// ```
 #[derive(Clone, Debug)]
-pub struct Group(pub(super) group::Group);
+pub struct Group(pub(crate) group::Group);
 
 impl Group {
     /// The number of members.

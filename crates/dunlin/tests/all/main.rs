@@ -9,6 +9,7 @@ mod messages;
 mod plans;
 mod requests;
 mod threads;
+mod windows;
 
 use dunlin::{Comm, ErrorKind, Result};
 use std::fmt::Debug;
