@@ -3,7 +3,8 @@
  *   mpiexec -n P bench [--threads] CASE:N ...
  *
  * Prints "CASE:N microseconds" for each batch: the slowest rank's mean time per operation. N is the bytes per message
- * unless a case says otherwise. Every case checks its result afterwards; a wrong one prints "CASE:N wrong". */
+ * unless a case says otherwise. Every case checks its result afterwards; a wrong one prints "CASE:N wrong".
+ * A one-sided case uses MPI_Win_allocate, or with "own_" before its name, MPI_Win_create on the program's memory. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -212,6 +213,70 @@ static void split(void) {
 }
 static int split_reversed(void) { return counts[0] == (ranks - 1 - me) / 2; }
 
+/* One-sided, with every rank accessing its right neighbour. A window has WINDOW blocks if `spread`, and else one. */
+static MPI_Win window;
+static MPI_Group origins, targets;
+static double *exposed;
+static long updates;
+static int is_private, is_locked;
+static void open_window(int spread) {
+    long cells = words * (spread ? WINDOW : 1), bytes = cells * sizeof(double);
+    MPI_Group all;
+    buffers(cells), updates = 0, is_locked = 0;
+    if (is_private) MPI_Win_create(exposed = malloc(bytes), bytes, sizeof(double), MPI_INFO_NULL, WORLD, &window);
+    else MPI_Win_allocate(bytes, sizeof(double), MPI_INFO_NULL, WORLD, &exposed, &window);
+    EACH(i, cells) exposed[i] = value(me, i);
+    MPI_Comm_group(WORLD, &all), MPI_Group_incl(all, 1, &left, &origins), MPI_Group_incl(all, 1, &right, &targets);
+    MPI_Group_free(&all), MPI_Barrier(WORLD);
+}
+static void close_window(void) {
+    MPI_Win_free(&window), MPI_Group_free(&origins), MPI_Group_free(&targets);
+    if (is_private) free(exposed);
+    exposed = NULL;
+}
+static void plain_window(void) { open_window(0); }
+static void wide_window(void) { open_window(1); }
+static void locked_window(void) { open_window(0), MPI_Win_lock_all(0, window), is_locked = 1; }
+static void settle(void) {
+    if (is_locked) MPI_Win_unlock_all(window);
+    MPI_Barrier(WORLD);
+}
+#define PUT(at) MPI_Put(out + (at), words, MPI_DOUBLE, right, at, words, MPI_DOUBLE, window)
+#define FLUSH MPI_Win_flush(right, window)
+static void get(void) { MPI_Get(in, words, MPI_DOUBLE, right, 0, words, MPI_DOUBLE, window), FLUSH; }
+static void put(void) { PUT(0), FLUSH; }
+static void put_fence(void) { MPI_Win_fence(0, window), PUT(0), MPI_Win_fence(0, window); }
+static void put_lock(void) { MPI_Win_lock(MPI_LOCK_EXCLUSIVE, right, 0, window), PUT(0), MPI_Win_unlock(right, window); }
+static void put_post(void) {
+    MPI_Win_post(origins, 0, window), MPI_Win_start(targets, 0, window);
+    PUT(0), MPI_Win_complete(window), MPI_Win_wait(window);
+}
+static void put_stream(void) {
+    MPI_Win_fence(0, window);
+    EACH(i, WINDOW) PUT(i * words);
+    MPI_Win_fence(0, window);
+}
+static void accumulate(void) {
+    MPI_Accumulate(out, words, MPI_DOUBLE, right, 0, words, MPI_DOUBLE, MPI_SUM, window), FLUSH, updates++;
+}
+static void fetch_add(void) { MPI_Fetch_and_op((double[]){1}, in, MPI_DOUBLE, right, 0, MPI_SUM, window), FLUSH, updates++; }
+/* All ranks count in one cell of rank 0's, under its lock. */
+static void contend(void) {
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Get(in, 1, MPI_DOUBLE, 0, 0, 1, MPI_DOUBLE, window), MPI_Win_flush(0, window), ++*in;
+    MPI_Put(in, 1, MPI_DOUBLE, 0, 0, 1, MPI_DOUBLE, window), MPI_Win_unlock(0, window), updates++;
+}
+static int got(void) { return settle(), holds(in, right, 0, words); }
+static int was_put(void) { return settle(), holds(exposed, left, 0, words); }
+static int all_put(void) { return holds(exposed, left, 0, words * WINDOW); }
+static int accumulated(void) {
+    settle();
+    EACH(i, words) if (exposed[i] != value(me, i) + updates * value(left, i)) return 0;
+    return 1;
+}
+static int fetched(void) { return settle(), in[0] == value(right, 0) + updates - 1; }
+static int counted(void) { return settle(), me || exposed[0] == updates * ranks; }
+
 static const struct bench {
     const char *name;
     void (*prepare)(void), (*step)(void);
@@ -246,6 +311,15 @@ static const struct bench {
     {"alltoallv", counted_blocks, alltoallv, exchanged, 1},
     {"neighbors", ring_grid, neighbors, from_neighbors, 1},
     {"split", one_block, split, split_reversed, 1},
+    {"get", locked_window, get, got, 1},
+    {"put", locked_window, put, was_put, 1},
+    {"put_fence", plain_window, put_fence, was_put, 1},
+    {"put_lock", plain_window, put_lock, was_put, 1},
+    {"put_post", plain_window, put_post, was_put, 1},
+    {"put_stream", wide_window, put_stream, all_put, WINDOW},
+    {"accumulate", locked_window, accumulate, accumulated, 1},
+    {"fetch_add", locked_window, fetch_add, fetched, 1},
+    {"contend", plain_window, contend, counted, 1},
 };
 
 static double batch(const struct bench *bench, long steps) {
@@ -279,6 +353,7 @@ static void measure(const struct bench *bench, const char *label) {
     fflush(stdout);
 
     if (shape != MPI_DATATYPE_NULL) MPI_Type_free(&shape), MPI_Type_free(&landing);
+    if (exposed) close_window();
     if (grid != MPI_COMM_NULL) MPI_Comm_free(&grid);
     free(out), free(in), free(requests), free(counts), free(offsets);
 }
@@ -292,7 +367,8 @@ int main(int argc, char **argv) {
     for (int a = 1 + threads; a < argc; a++) {
         char name[32];
         const struct bench *found = NULL;
-        if (sscanf(argv[a], "%31[^:]:%ld", name, &n) == 2)
+        is_private = !strncmp(argv[a], "own_", 4);
+        if (sscanf(argv[a] + 4 * is_private, "%31[^:]:%ld", name, &n) == 2)
             EACH(c, (long)(sizeof CASES / sizeof *CASES)) if (!strcmp(name, CASES[c].name)) found = CASES + c;
         if (!found) fprintf(stderr, "unknown case %s\n", argv[a]), MPI_Abort(WORLD, 2);
         measure(found, argv[a]);

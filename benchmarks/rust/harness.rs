@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 pub const WINDOW: usize = 64;
-const BATCHES: usize = 5;
+pub const BATCHES: usize = 5;
 const BATCH_SECONDS: f64 = 0.008;
 
 /// The calls under test. The other rank is always the peer.
@@ -21,14 +21,19 @@ pub trait Library {
     fn all_reduce(&self, data: &[f64], room: &mut [f64]);
     fn all_gather(&self, data: &[f64], room: &mut [f64]);
     fn all_to_all(&self, data: &[f64], room: &mut [f64]);
+
+    /// Times a case that not every library has. `None` if its result was wrong.
+    fn measure_own(&self, name: &str, _words: usize) -> Option<[f64; BATCHES]> {
+        panic!("unknown case {name}")
+    }
 }
 
-fn value(rank: usize, index: usize) -> f64 {
+pub fn value(rank: usize, index: usize) -> f64 {
     (rank * 1000 + index % 997) as f64
 }
 
 /// Seconds for a step on the slower rank, in each batch.
-fn time(library: &impl Library, mut step: impl FnMut()) -> [f64; BATCHES] {
+pub fn time(library: &impl Library, mut step: impl FnMut()) -> [f64; BATCHES] {
     let mut batch = |steps: usize| {
         library.barrier();
         let start = Instant::now();
@@ -87,7 +92,7 @@ fn measure(library: &impl Library, name: &str, words: usize) -> Option<[f64; BAT
         "allreduce" => time(library, || library.all_reduce(&data, &mut room)),
         "allgather" => time(library, || library.all_gather(&data[..words], &mut room)),
         "alltoall" => time(library, || library.all_to_all(&data, &mut room)),
-        _ => panic!("unknown case {name}"),
+        _ => return library.measure_own(name, words),
     };
     let expected = |index: usize| match name {
         "stream" if me == 0 => -1.0,

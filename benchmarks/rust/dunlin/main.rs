@@ -1,7 +1,8 @@
 #[path = "../harness.rs"]
 mod harness;
 
-use dunlin::{Comm, Max, Sum, op};
+use dunlin::{Comm, Epoch, Max, Sum, op};
+use harness::{BATCHES, time, value};
 
 struct Dunlin<'a> {
     world: &'a Comm,
@@ -57,6 +58,34 @@ impl harness::Library for Dunlin<'_> {
 
     fn all_to_all(&self, data: &[f64], room: &mut [f64]) {
         self.world.call(op::all_to_all(data, room)).unwrap();
+    }
+
+    fn measure_own(&self, name: &str, words: usize) -> Option<[f64; BATCHES]> {
+        let (me, peer, mut steps) = (self.rank(), self.peer, 0.0);
+        let (data, mut room): (Vec<_>, _) = ((0..words).map(|index| value(me, index)).collect(), vec![-1.0; words]);
+        let window = self.world.window_from(&data).unwrap();
+        let locked = |epoch: &Epoch<f64>| match name {
+            "get" => time(self, || epoch.get_into(&mut room, peer, 0).unwrap()),
+            "accumulate" => time(self, || {
+                epoch.accumulate(Sum, &data, peer, 0).and_then(|()| epoch.flush()).unwrap();
+                steps += 1.0;
+            }),
+            "fetch_add" => time(self, || (room[0], steps) = (epoch.fetch(Sum, 1.0, peer, 0).unwrap(), steps + 1.0)),
+            _ => panic!("unknown case {name}"),
+        };
+        let seconds = match name {
+            "put_fence" => time(self, || window.fence(|epoch| epoch.put(&data, peer, 0)).unwrap()),
+            _ => window.lock_all(|epoch| Ok({ locked }(epoch))).unwrap(),
+        };
+        self.barrier();
+        let own = window.to_vec().unwrap();
+        let is_right = |index: usize| match name {
+            "get" => room[index] == value(peer, index),
+            "put_fence" => own[index] == value(peer, index),
+            "accumulate" => own[index] == value(me, index) + steps * value(peer, index),
+            _ => room[0] == value(peer, 0) + steps - 1.0,
+        };
+        (self.max(f64::from(!(0..words).all(is_right))) == 0.0).then_some(seconds)
     }
 }
 
