@@ -63,6 +63,7 @@ fn programs_pass_over_libfabric() {
         "-n 2 threads.c",
         "-n 2 sessions.c",
         "-n 3 reductions.c",
+        "-n 2 windows.c",
     ] {
         passes(&format!("DUNLIN_TRANSPORT=ofi {words}"));
     }
@@ -79,6 +80,8 @@ fn programs_pass_on_shared_memory_and_a_network_together() {
             "-hosts n1:3,n2:1,n3:2 collectives.c",
             "-hosts n1:2,n2:2,n3:1 --map-by node reductions.c",
             "-hosts n1:3,n2:3 topologies.c",
+            "-hosts n1:2,n2:2 one_sided.c",
+            "-hosts n1:2,n2:1 windows.c",
             "-hosts n1:2,n2:1 DUNLIN_TRANSPORT=ofi collectives.c",
         ] {
             passes(words);

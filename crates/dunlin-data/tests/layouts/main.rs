@@ -103,6 +103,22 @@ fn a_huge_type_is_entered_at_once() {
 }
 
 #[test]
+fn a_serialised_type_keeps_its_layout_and_garbled_ones_do_no_harm() {
+    for_random_types(1500, |rng, model| {
+        let (it, mut bytes) = (&model.datatype, model.datatype.serialize());
+        let copy = Datatype::deserialize(&bytes).unwrap();
+        let bounds = |it: &Datatype| (it.size(), it.lb(), it.extent(), it.true_lb(), it.true_extent());
+        assert_eq!(bounds(&copy), bounds(it), "{it:?}");
+        Placed::new(rng, &copy, 2, &model.bytes(2)).iter().for_each(|placed| placed.check(rng));
+
+        assert!(Datatype::deserialize(&bytes[..bytes.len() - 8]).is_err());
+        let at = rng.random_range(0..bytes.len());
+        bytes[at] = rng.random();
+        assert!(Datatype::deserialize(&bytes).iter().all(|other| other.true_extent() >= 0));
+    });
+}
+
+#[test]
 fn external32_follows_the_type_map() {
     for_random_types(1000, |rng, model| {
         let (it, (low, high)) = (&model.datatype, model.true_bounds());

@@ -110,7 +110,6 @@ impl Engine {
             unsafe { reply.span.write(reply.moved, data.as_ptr(), len) };
         }
         reply.moved += len;
-        self.events += 1;
         if let Some(Reply { request: Some(request), .. }) =
             replies.pop_front_if(|reply| reply.moved == reply.span.len())
         {

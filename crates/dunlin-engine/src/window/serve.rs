@@ -45,7 +45,13 @@ impl Engine {
         while !bytes.is_empty() {
             self.take_record(peer, &mut bytes).unwrap_or_else(|| garbled(peer));
         }
+        self.after_serving(peer);
+    }
+
+    fn after_serving(&mut self, peer: Peer) {
         self.send_lane(peer);
+        // Any frame makes waiters look again, since a nudge may be stuck behind it.
+        self.events += 1;
     }
 
     fn take_record(&mut self, peer: Peer, bytes: &mut &[u8]) -> Option<()> {
@@ -65,7 +71,7 @@ impl Engine {
         };
         *arriving = Some((record, offset + bytes.len())).filter(|(_, end)| *end < record.len);
         self.serve(peer, record, offset, bytes).unwrap_or_else(|| garbled(peer));
-        self.send_lane(peer);
+        self.after_serving(peer);
     }
 
     /// Acts on a record and its data from `offset`. `None` if it makes no sense.
@@ -111,8 +117,6 @@ impl Engine {
                 self.serve_operation(record, offset, data)?;
             }
         }
-        // A thread may be waiting for a post, a completion or a lock.
-        self.events += u64::from(matches!(record.kind, Kind::Post | Kind::Complete | Kind::Nudge));
         Some(())
     }
 

@@ -1,6 +1,7 @@
 //! Waiting for operations to complete.
 
 use super::{Window, WindowId};
+use crate::witness::Subject;
 use crate::{Engine, Mpi};
 use dunlin_transport::Peer;
 use smallvec::SmallVec;
@@ -12,7 +13,7 @@ const PATIENCE: u16 = 512;
 const CROWDED_PATIENCE: u16 = 4096;
 
 /// What a rank waits for in a window, and from which of its ranks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub enum Expected {
     Lock(u32),
     Post(u32),
@@ -87,8 +88,14 @@ impl Engine {
 
 impl Mpi {
     /// Every wait of a window's, but for its collectives.
-    pub(super) fn wait_on_window(&mut self, _id: WindowId, _expected: Expected, done: impl FnMut(&mut Engine) -> bool) {
-        self.block_on(false, done);
+    pub(super) fn wait_on_window(&mut self, id: WindowId, expected: Expected, done: impl FnMut(&mut Engine) -> bool) {
+        let (what, rank) = match expected {
+            Expected::Lock(rank) => ("the lock of", Some(rank)),
+            Expected::Post(rank) => ("MPI_Win_post by", Some(rank)),
+            Expected::Completion => ("MPI_Win_complete by each origin", None),
+            Expected::Answer(rank) => ("a lock or an answer from", Some(rank)),
+        };
+        self.wait_about(Subject::Other { what, comm: id.0, rank }, done);
     }
 
     /// Waits for the records that have been posted to `ranks` so far.

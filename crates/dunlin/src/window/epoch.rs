@@ -66,7 +66,7 @@ impl<T: Message> Window<T> {
         &'env self,
         body: impl for<'scope> FnOnce(&'scope Epoch<'scope, 'env, T>) -> Result<U>,
     ) -> Result<U> {
-        self.epoch("fence", None, |mpi| mpi.fence(self.id, true), |mpi| mpi.fence(self.id, false), body)
+        self.epoch("Window::fence", None, |mpi| mpi.fence(self.id, true), |mpi| mpi.fence(self.id, false), body)
     }
 
     /// Waits until all `targets` [expose](Self::expose) their items to this rank, and runs `body` on those.
@@ -86,14 +86,14 @@ impl<T: Message> Window<T> {
         body: impl for<'scope> FnOnce(&'scope Epoch<'scope, 'env, T>) -> Result<U>,
     ) -> Result<U> {
         let begin = |mpi: &mut Mpi| mpi.start_access(self.id, &targets.0, false);
-        self.epoch("access", None, begin, |mpi| mpi.complete_access(self.id), body)
+        self.epoch("Window::access", None, begin, |mpi| mpi.complete_access(self.id), body)
     }
 
     /// Opens this rank's items to `origins`, runs `body`, and waits until each has finished one [`Self::access`].
     #[track_caller]
     pub fn expose<U>(&self, origins: &Group, body: impl FnOnce() -> Result<U>) -> Result<U> {
         self.epoch(
-            "expose",
+            "Window::expose",
             None,
             |mpi| mpi.post(self.id, &origins.0, false),
             |mpi| mpi.wait_exposure(self.id),
@@ -130,7 +130,7 @@ impl<T: Message> Window<T> {
         rank: usize,
         body: impl for<'scope> FnOnce(&'scope Epoch<'scope, 'env, T>) -> Result<U>,
     ) -> Result<U> {
-        self.locked(("lock", LockKind::Exclusive), rank, body)
+        self.locked(("Window::lock", LockKind::Exclusive), rank, body)
     }
 
     /// Like [`Self::lock`], but others may hold such a lock too.
@@ -140,7 +140,7 @@ impl<T: Message> Window<T> {
         rank: usize,
         body: impl for<'scope> FnOnce(&'scope Epoch<'scope, 'env, T>) -> Result<U>,
     ) -> Result<U> {
-        self.locked(("lock_shared", LockKind::Shared), rank, body)
+        self.locked(("Window::lock_shared", LockKind::Shared), rank, body)
     }
 
     /// Like [`Self::lock_shared`], on every rank. No other rank has to call it.
@@ -149,7 +149,7 @@ impl<T: Message> Window<T> {
         &'env self,
         body: impl for<'scope> FnOnce(&'scope Epoch<'scope, 'env, T>) -> Result<U>,
     ) -> Result<U> {
-        self.epoch("lock_all", None, |mpi| mpi.lock_all(self.id, false), |mpi| mpi.unlock_all(self.id), body)
+        self.epoch("Window::lock_all", None, |mpi| mpi.lock_all(self.id, false), |mpi| mpi.unlock_all(self.id), body)
     }
 }
 
@@ -220,28 +220,28 @@ impl<'scope, T: Message> Epoch<'scope, '_, T> {
     #[inline(always)]
     #[track_caller]
     pub fn put<B: Buffer<Item = T> + ?Sized>(&self, items: &B, rank: usize, index: usize) -> Result<()> {
-        let _call = hook::enter("put");
+        let _call = hook::enter("Window::put");
         items
             .region()
             .and_then(|items| self.run(Work(Action::Put, Named::Byte, &items, &EMPTY), rank, index))
-            .during("put")
+            .during("Window::put")
     }
 
     /// One item of `rank`.
     #[inline(always)]
     #[track_caller]
     pub fn get(&self, rank: usize, index: usize) -> Result<T> {
-        let _call = hook::enter("get");
-        filled(|item| self.run(Work(Action::Get, Named::Byte, &EMPTY, item), rank, index)).during("get")
+        let _call = hook::enter("Window::get");
+        filled(|item| self.run(Work(Action::Get, Named::Byte, &EMPTY, item), rank, index)).during("Window::get")
     }
 
     /// Fills `items` with those of `rank`, from `index`.
     #[inline(always)]
     #[track_caller]
     pub fn get_into<B: BufferMut<Item = T> + ?Sized>(&self, items: &mut B, rank: usize, index: usize) -> Result<()> {
-        let _call = hook::enter("get_into");
+        let _call = hook::enter("Window::get_into");
         let get = |items| self.run(Work(Action::Get, Named::Byte, &EMPTY, &items), rank, index);
-        items.region_mut().and_then(get).during("get_into")
+        items.region_mut().and_then(get).during("Window::get_into")
     }
 
     /// Like [`Self::get_into`], but the items come by the end of the epoch. Across a network, many then share one wait.
@@ -261,10 +261,10 @@ impl<'scope, T: Message> Epoch<'scope, '_, T> {
         rank: usize,
         index: usize,
     ) -> Result<()> {
-        let _call = hook::enter("start_get");
+        let _call = hook::enter("Window::start_get");
         // SAFETY: the items are borrowed for the scope.
         let get = |items| unsafe { self.operate(Work(Action::Get, Named::Byte, &EMPTY, &items), rank, index, false) };
-        items.region_mut().and_then(get).during("start_get")
+        items.region_mut().and_then(get).during("Window::start_get")
     }
 
     /// Combines `items` into those of `rank`, from `index`.
@@ -275,18 +275,18 @@ impl<'scope, T: Message> Epoch<'scope, '_, T> {
         C: Combiner<T>,
         B: Buffer<Item = T> + ?Sized,
     {
-        let _call = hook::enter("accumulate");
+        let _call = hook::enter("Window::accumulate");
         let accumulate = |items| self.run(Work(Action::Accumulate(C::OP), C::ELEMENT, &items, &EMPTY), rank, index);
-        items.region().and_then(accumulate).during("accumulate")
+        items.region().and_then(accumulate).during("Window::accumulate")
     }
 
     /// Combines `item` into one of `rank`, and gives what that was before.
     #[inline(always)]
     #[track_caller]
     pub fn fetch<C: Combiner<T>>(&self, _combiner: C, item: T, rank: usize, index: usize) -> Result<T> {
-        let _call = hook::enter("fetch");
+        let _call = hook::enter("Window::fetch");
         let action = Action::GetAccumulate(C::OP);
-        filled(|old| self.run(Work(action, C::ELEMENT, &of_items(&item, 1)?, old), rank, index)).during("fetch")
+        filled(|old| self.run(Work(action, C::ELEMENT, &of_items(&item, 1)?, old), rank, index)).during("Window::fetch")
     }
 
     /// Like [`Self::get`], for an item that ranks may be accumulating into.
@@ -295,9 +295,9 @@ impl<'scope, T: Message> Epoch<'scope, '_, T> {
     where
         T: Number,
     {
-        let _call = hook::enter("load");
+        let _call = hook::enter("Window::load");
         filled(|item| self.run(Work(Action::GetAccumulate(Op::NoOp), T::NAMED, &EMPTY, item), rank, index))
-            .during("load")
+            .during("Window::load")
     }
 
     /// Replaces an integer of `rank` with `new` if it is `expected`, and gives what it was before.
@@ -307,21 +307,21 @@ impl<'scope, T: Message> Epoch<'scope, '_, T> {
         T: Bits + Message<Element = T>,
     {
         const { assert!(size_of::<T>() == word_of::<T>().size()) };
-        let (_call, both) = (hook::enter("compare_and_swap"), [new, expected]);
+        let (_call, both) = (hook::enter("Window::compare_and_swap"), [new, expected]);
         let swap =
             |old: &Region| self.run(Work(Action::Swap, word_of::<T>(), &of_items(both.as_ptr(), 2)?, old), rank, index);
-        filled(swap).during("compare_and_swap")
+        filled(swap).during("Window::compare_and_swap")
     }
 
     /// Waits until what this rank has written has reached its targets. Only a lock's epoch has this.
     #[inline(always)]
     #[track_caller]
     pub fn flush(&self) -> Result<()> {
-        let (_call, Window { id, permit, .. }) = (hook::enter("flush"), self.window);
+        let (_call, Window { id, permit, .. }) = (hook::enter("Window::flush"), self.window);
         let rank = self.only.map(|rank| Party::Rank(rank as i32));
         match permit.attempt(|mpi| mpi.try_flush(*id, rank)) {
             Some(()) => Ok(()),
-            None => permit.enter(|mpi| mpi.flush(*id, rank, false)).during("flush"),
+            None => permit.enter(|mpi| mpi.flush(*id, rank, false)).during("Window::flush"),
         }
     }
 }

@@ -134,30 +134,30 @@ impl<T: Message> Window<T> {
     /// One of this rank's own items. It needs no epoch, and a loop of it sees what others put.
     #[track_caller]
     pub fn read(&self, index: usize) -> Result<T> {
-        let _call = hook::enter("read");
-        filled(|item| self.copy_own(index, item, false)).during("read")
+        let _call = hook::enter("Window::read");
+        filled(|item| self.copy_own(index, item, false)).during("Window::read")
     }
 
     /// Fills `items` with this rank's own, from `index`.
     #[track_caller]
     pub fn read_into<B: BufferMut<Item = T> + ?Sized>(&self, items: &mut B, index: usize) -> Result<()> {
-        let _call = hook::enter("read_into");
-        items.region_mut().and_then(|items| self.copy_own(index, &items, false)).during("read_into")
+        let _call = hook::enter("Window::read_into");
+        items.region_mut().and_then(|items| self.copy_own(index, &items, false)).during("Window::read_into")
     }
 
     /// All of this rank's own items.
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let _call = hook::enter("to_vec");
+        let _call = hook::enter("Window::to_vec");
         let read = |mut items: Vec<T>| self.copy_own(0, &items.region_mut()?, false).map(|()| items);
-        blanks(self.lens[self.rank]).and_then(read).during("to_vec")
+        blanks(self.lens[self.rank]).and_then(read).during("Window::to_vec")
     }
 
     /// Replaces this rank's own items, from `index`.
     #[track_caller]
     pub fn write<B: Buffer<Item = T> + ?Sized>(&self, items: &B, index: usize) -> Result<()> {
-        let _call = hook::enter("write");
-        items.region().and_then(|items| self.copy_own(index, &items, true)).during("write")
+        let _call = hook::enter("Window::write");
+        items.region().and_then(|items| self.copy_own(index, &items, true)).during("Window::write")
     }
 }
 

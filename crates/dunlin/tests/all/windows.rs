@@ -81,12 +81,12 @@ fn a_window_outlasts_its_owners_drop(world: &Comm) -> Result<()> {
 #[dunlin::test(ranks = 2)]
 fn mistakes_are_explained(world: &Comm) -> Result<()> {
     let window = world.window::<i32>(2)?;
-    let message = "put: items 1..3 are not all among the 2 that rank 0 has";
+    let message = "Window::put: items 1..3 are not all among the 2 that rank 0 has";
     assert_fails(window.fence(|epoch| epoch.put(&[1, 2], 0, 1)), ErrorKind::RmaRange, message);
-    let message = "lock: target 5 is not in the window, which has ranks 0 to 1";
+    let message = "Window::lock: target 5 is not in the window, which has ranks 0 to 1";
     assert_fails(window.lock(5, |_| Ok(())), ErrorKind::Rank, message);
     let nested = window.lock_shared(0, |_| window.lock_shared(1, |inner| inner.get(0, 0)));
-    assert_fails(nested, ErrorKind::RmaSync, "get: this epoch has locked rank 1, not 0");
+    assert_fails(nested, ErrorKind::RmaSync, "Window::get: this epoch has locked rank 1, not 0");
     let refusal = if world.rank() == 0 { world.window::<u8>(1).map(drop) } else { world.window::<f32>(1).map(drop) };
     let messages = [
         "window: this rank's items are u8, but rank 1's are not",
