@@ -1,6 +1,7 @@
-//! MPI's files, over shared memory and TCP.
+//! MPI's files, over shared memory and TCP, and across hosts.
 
 mod support;
+mod testbed;
 
 use std::path::Path;
 use std::process::Command;
@@ -38,6 +39,16 @@ fn views() {
 #[test]
 fn faults() {
     passes_everywhere("file_faults.c");
+}
+
+#[test]
+fn across_hosts() {
+    testbed::on("ssh", || {
+        for program in ["files.c", "file_views.c"] {
+            let job = job(program, Abi::Mpich, 4);
+            passes(mpiexec().args(["-hosts", "n1,n2", "-ppn", "2"]).args(job.get_args()));
+        }
+    });
 }
 
 /// The job gets a small file system that only it can see.

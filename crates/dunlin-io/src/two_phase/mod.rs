@@ -143,7 +143,7 @@ impl Meeting {
                 are_mixed && active.iter().any(|it| (it.end - it.start) / LOCAL_SPREAD > it.bytes)
             }
             // With holes, an aggregator would need a system call for each run.
-            (Storage::Local, Direction::Write) => are_mixed && bytes >= span - span / 64,
+            (Storage::Local, Direction::Write) => are_mixed && bytes >= span,
             _ => are_mixed || (active.len() >= CROWD && bytes < active.len() as u64 * SHORT_REQUEST),
         }
     }
