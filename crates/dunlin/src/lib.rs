@@ -55,8 +55,8 @@ pub use address::{AnyRank, AnyTag, Destination, Root, Source, Tag};
 pub use buffer::{Blocks, BlocksMut, Buffer, BufferMut, Ragged, Strided};
 pub use comm::{Claimed, Comm, Edge, Envelope, Grid, Group, Receive, Shared};
 pub use error::{Error, ErrorKind, Result};
-#[cfg(feature = "launch")]
 pub use file::{File, OpenOptions, View};
+#[cfg(feature = "launch")]
 pub use job::launch;
 pub use job::{run, run_threaded};
 pub use landing::Status;
