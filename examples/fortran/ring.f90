@@ -10,8 +10,8 @@ program ring
   token = rank
   total = 0
   do step = 1, ranks
-    call MPI_Sendrecv_replace(token, 1, MPI_INTEGER, dest=modulo(rank + 1, ranks), sendtag=0, &
-      source=modulo(rank - 1, ranks), recvtag=0, comm=MPI_COMM_WORLD, status=MPI_STATUS_IGNORE, ierror=ierror)
+    call MPI_Sendrecv_replace(token, 1, MPI_INTEGER, modulo(rank + 1, ranks), 0, modulo(rank - 1, ranks), 0, &
+      MPI_COMM_WORLD, MPI_STATUS_IGNORE, ierror)
     total = total + token
   end do
   if (rank == 0) print '(a, i0)', 'the ranks add up to ', total

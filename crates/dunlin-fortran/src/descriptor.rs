@@ -57,7 +57,8 @@ impl Descriptor {
         let at = |word| self.word(word + 3 * index);
         match self.is_standard() {
             true => Axis { count: at(4), stride: at(5) },
-            false => Axis { count: at(7) - at(6) + 1, stride: at(5) * self.word(2) },
+            // gfortran may leave a first stride of 1 as 0.
+            false => Axis { count: at(7) - at(6) + 1, stride: (at(5) + isize::from(at(5) == 0)) * self.word(2) },
         }
     }
 

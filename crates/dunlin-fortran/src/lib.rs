@@ -8,6 +8,7 @@
 #[macro_use]
 mod entry;
 
+mod balancing;
 mod by_hand;
 mod descriptor;
 mod module_symbols;

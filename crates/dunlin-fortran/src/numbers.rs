@@ -1,6 +1,6 @@
 //! Error codes, indices and file handles.
 
-use crate::constants::mpich::UNDEFINED;
+use crate::constants::mpich::{SUCCESS, UNDEFINED};
 
 /// `ierror` is null where `mpi_f08` lets the program leave it out.
 #[inline(always)]
@@ -8,6 +8,13 @@ pub unsafe fn finish(code: i32, ierror: *mut i32) {
     if let Some(ierror) = ierror.as_mut() {
         *ierror = code;
     }
+}
+
+/// What a subroutine of the program's leaves in its `ierror`.
+pub fn code_of(call: impl FnOnce(*mut i32)) -> i32 {
+    let mut code = SUCCESS;
+    call(&raw mut code);
+    code
 }
 
 /// The place for an index, which Fortran counts from 1.

@@ -182,13 +182,7 @@ impl Specific {
             (_, Direction::Out) => ", intent(out)",
             (_, Direction::InOut) => ", intent(inout)",
         };
-        let line = format!("      {of}{intent} :: {name}{shape}\n");
-        if of != ANY_TYPE {
-            return line;
-        }
-        format!(
-            "{line}!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n!DEC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n!DIR$ IGNORE_TKR {name}\n"
-        )
+        if of == ANY_TYPE { any_buffer(name, intent) } else { format!("      {of}{intent} :: {name}{shape}\n") }
     }
 
     fn type_and_shape(&self, argument: &Argument) -> (String, &'static str) {
@@ -229,3 +223,11 @@ impl Specific {
 
 /// The type of a buffer whose type the compiler is told not to check.
 const ANY_TYPE: &str = "real";
+
+/// Each compiler takes the others' directives for comments.
+pub fn any_buffer(name: &str, intent: &str) -> String {
+    format!(
+        "      {ANY_TYPE}{intent} :: {name}(*)\n!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n\
+         !DEC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n!DIR$ IGNORE_TKR {name}\n"
+    )
+}

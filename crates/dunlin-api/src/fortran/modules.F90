@@ -87,10 +87,7 @@ module mpi
 @callbacks
   interface
     subroutine MPI_F_sync_reg(buf)
-      real :: buf(*)
-!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf
-!DEC$ ATTRIBUTES NO_ARG_CHECK :: buf
-!DIR$ IGNORE_TKR buf
+@any buf
     end
   end interface
   procedure(MPI_F_sync_reg) :: PMPI_F_sync_reg
@@ -171,10 +168,7 @@ module mpi_f08
     end
 #else
     subroutine MPI_F_sync_reg_f08(buf)
-      real :: buf(*)
-!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf
-!DEC$ ATTRIBUTES NO_ARG_CHECK :: buf
-!DIR$ IGNORE_TKR buf
+@any buf
     end
 #endif
   end interface

@@ -3,6 +3,7 @@
 //! Operations and error handlers need nothing of the kind, since C passes them every argument by address.
 
 use crate::constants::mpich::SUCCESS;
+use crate::numbers::code_of;
 use crate::predefined::is_null_conversion;
 use crate::prelude::*;
 
@@ -16,13 +17,6 @@ struct Request {
     cancel: Cancel,
     /// The program's own variable: programs count on seeing what their callbacks write there.
     extra_state: *mut i64,
-}
-
-/// What a subroutine leaves in its `ierror`.
-fn code_of(call: impl FnOnce(*mut i32)) -> i32 {
-    let mut code = SUCCESS;
-    call(&raw mut code);
-    code
 }
 
 unsafe extern "C-unwind" fn query_request(request: *const Request, status: *mut i32) -> i32 {

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.10)
+project(legacy Fortran)
+find_package(MPI 5.0 REQUIRED)
+if(NOT (MPI_Fortran_HAVE_F77_HEADER AND MPI_Fortran_HAVE_F90_MODULE AND MPI_Fortran_HAVE_F08_MODULE))
+  message(FATAL_ERROR "an interface is missing")
+endif()
+add_executable(legacy legacy.f)
+target_link_libraries(legacy MPI::MPI_Fortran)

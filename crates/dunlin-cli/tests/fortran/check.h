@@ -1,0 +1,1 @@
+#define CHECK(condition) if (.not. (condition)) error stop __LINE__

@@ -1,0 +1,5 @@
+project('interfaces', 'fortran')
+mpi = dependency('mpi', language: 'fortran')
+executable('legacy', 'legacy.f', dependencies: mpi)
+executable('classic', 'classic.F90', dependencies: mpi)
+executable('sections', 'sections.F90', dependencies: mpi)
