@@ -1,6 +1,5 @@
 //! One description of MPI's C interface (`functions/`, `constants.txt`), and what is generated from it.
 
-mod conformance;
 mod constants;
 mod fortran;
 mod functions;
@@ -8,7 +7,6 @@ mod header;
 mod kinds;
 mod shims;
 
-pub use conformance::unsupported_table;
 pub use constants::{Constant, Family, families};
 pub use fortran::{fortran_files, fortran_wrappers};
 pub use functions::{Argument, Direction, Form, Function, functions};

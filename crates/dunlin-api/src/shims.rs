@@ -35,10 +35,9 @@ pub fn rust_constants() -> String {
 pub fn rust_shims() -> String {
     let shim = |function: &Function| {
         let (name, signature) = (&function.name, signature(function, "A::Handle"));
-        // The two exported names jump to one copy. An unsupported function is shorter than the jump.
-        let inline = if function.is_supported() { "never" } else { "always" };
+        // The two exported names jump to one copy.
         let define = |name: &str, body: String| {
-            format!("#[inline({inline})]\npub unsafe extern \"C-unwind\" fn {name}<A: Abi>{signature} {{\n{body}\n}}\n")
+            format!("#[inline(never)]\npub unsafe extern \"C-unwind\" fn {name}<A: Abi>{signature} {{\n{body}\n}}\n")
         };
         if !function.has("+quick") || matches!(function.form, Form::Persistent) {
             return define(name, shim_body(function, body_call(function, "api")));
@@ -162,9 +161,7 @@ fn shim_body(function: &Function, call: String) -> String {
     let site = site(function);
     // The tool interface has codes of its own, and no error handlers.
     let is_tool = function.chapter == "Tools";
-    if !function.is_supported() {
-        return format!("unsupported({site})");
-    } else if function.result.is_some() {
+    if function.result.is_some() {
         return format!("{call}.to_c(A::DIALECT)");
     }
     let mut text = String::new();

@@ -160,9 +160,3 @@ pub fn raise(abi: &Dialect, call: &str, named: Owner, mut fault: Fault) -> i32 {
 pub fn null_argument(abi: &Dialect, call: &str, named: Owner, name: &'static str) -> i32 {
     raise(abi, call, named, null_pointer(name))
 }
-
-#[cold]
-#[inline(never)]
-pub fn unsupported(abi: &Dialect, call: &str, named: Owner) -> i32 {
-    raise(abi, call, named, fault!(UnsupportedOperation, "Dunlin does not support this function"))
-}

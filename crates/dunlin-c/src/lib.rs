@@ -33,7 +33,7 @@ pub mod shims {
     use crate::Abi;
     use crate::api::{self, Form, Width};
     use crate::args::{Comm, File, FromC, Handle, ToC, TypeHandle, Win};
-    use crate::fault::{null_argument, raise, unsupported};
+    use crate::fault::{null_argument, raise};
     use crate::objects::handlers::Owner;
 
     include!(concat!(env!("OUT_DIR"), "/shims.rs"));

@@ -62,10 +62,6 @@ impl Function {
         abi == Abi::Mpich || !self.has("+mpich")
     }
 
-    pub fn is_supported(&self) -> bool {
-        !self.has("+unsupported")
-    }
-
     pub(crate) fn is_collective(&self) -> bool {
         self.chapter == "Collective communication" && self.has("+init")
     }

@@ -381,8 +381,8 @@ impl Engine {
         let (size, start) = (target.cut.partition_bytes(), offset_of(request.key));
         let end = start + request.total;
         if end > start {
-            for partition in start / size..end.div_ceil(size) {
-                target.arrived[partition] += end.min((partition + 1) * size) - start.max(partition * size);
+            for (partition, arrived) in target.arrived[..end.div_ceil(size)].iter_mut().enumerate().skip(start / size) {
+                *arrived += end.min((partition + 1) * size) - start.max(partition * size);
             }
         }
         self.partitioned.inbound.live(slot).current.expect("only a started request receives")

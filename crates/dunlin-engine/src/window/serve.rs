@@ -137,7 +137,7 @@ impl Engine {
             None => None,
         };
         let datatype = layout.as_ref().unwrap_or(Datatype::named(Named::Byte));
-        let count = Some(total.div_ceil(datatype.size())).filter(|_| len > 0)?;
+        let count = (len > 0).then(|| total.div_ceil(datatype.size()))?;
         let (packed, fetches) = (offset..offset + len, !matches!(record.kind, Kind::Put | Kind::Accumulate));
         let (peer, mut reply) = window.record(record.sender, Kind::Reply);
         reply.len = if fetches { len } else { 0 };

@@ -138,11 +138,13 @@ unsafe impl<S: Operand> Operation for Send<S> {
 
     #[inline(always)]
     fn try_complete(&mut self, comm: &Comm) -> Option<Inner<Status>> {
-        // SAFETY: the operand is borrowed throughout.
         self.attempt(
             comm,
             #[inline(always)]
-            |mpi, (start, len), (to, tag)| unsafe { mpi.try_send(comm.id, start, len, to, tag) },
+            |mpi, (start, len), (to, tag)| {
+                // SAFETY: the operand is borrowed throughout.
+                unsafe { mpi.try_send(comm.id, start, len, to, tag) }
+            },
         )?;
         Some(Ok(Status::default()))
     }
@@ -272,12 +274,12 @@ unsafe impl<S: Operand, R: OperandMut<Item = S::Item>> Operation for SendRecv<S,
     fn try_complete(&mut self, comm: &Comm) -> Option<Inner<Status>> {
         let (to, from) = (self.route.0.try_lower()?, self.route.1.try_lower()?);
         let (data, room) = (plain(self.buffers.0.source())?, plain(self.buffers.1.target())?);
-        // SAFETY: the operands are borrowed throughout.
         comm.permit.attempt_as::<R::Item, _>(
             #[inline(always)]
             |mpi| {
                 let [data, room] = [data, room].map(|(start, len)| dunlin_data::Buffer::contiguous(start, len));
                 // It fails only before it has done anything, and the general way then explains.
+                // SAFETY: the operands are borrowed throughout.
                 Some(conclude(Self::KIND, unsafe { mpi.sendrecv(comm.id, Some(data), to, room, from) }.ok()?))
             },
         )
