@@ -63,6 +63,7 @@ programs! {
     windows: "windows.c", BOTH, [1, 2, 5];
     windows_over_tcp: "windows.c DUNLIN_TRANSPORT=tcp", BOTH, [2, 3];
     huge: "huge.c", BOTH, [2];
+    corners: "corners.c", BOTH, [4];
     progress: "progress.c", BOTH, [2, 5];
     threads: "threads.c", BOTH, [1, 2, 3];
     sessions: "sessions.c", BOTH, [1, 2, 5];
