@@ -1,5 +1,6 @@
 //! One description of MPI's C interface (`functions/`, `constants.txt`), and what is generated from it.
 
+mod checks;
 mod constants;
 mod fortran;
 mod functions;

@@ -3,6 +3,7 @@
 //! A shim converts each argument to the type that the body asks for, by `FromC`. A written scalar is not passed: the
 //! body returns it, and the shim stores it by `ToC`. A scalar that is read and written is passed as `&mut`.
 
+use crate::checks::checked_shim;
 use crate::{Abi, Argument, Direction, Form, Function, families, functions};
 
 /// A module for each ABI with its constants, and for each family its names and `(value, canonical value)`s. The canonical
@@ -47,7 +48,7 @@ pub fn rust_shims() -> String {
         define(name, shim_body(function, outcome))
             + &define(&format!("{name}_general"), shim_body(function, body_call(function, "api")))
     };
-    functions().iter().map(shim).collect()
+    functions().iter().map(shim).chain(functions().iter().filter_map(checked_shim)).collect()
 }
 
 /// The macro `export_<abi>_functions`, which defines the `MPI_` and `PMPI_` symbols.
@@ -61,9 +62,12 @@ pub fn rust_exports(abi: Abi) -> String {
     for function in functions().iter().filter(|function| function.is_in(abi)) {
         let (name, signature) = (&function.name, signature(function, handle));
         let (arguments, shim) = (names(function), format!("$crate::shims::{name}::<$crate::{abi:?}>"));
+        let hooked = checked_shim(function).map_or(shim.clone(), |_| shim.replace("shims::", "shims::checked_"));
         for prefix in ["MPI_", "PMPI_"] {
             text += &match function.result {
-                None => format!("$crate::entry_point!({prefix}{name} as \"MPI_{name}\" {signature} = {shim});\n"),
+                None => {
+                    format!("$crate::entry_point!({prefix}{name} as \"MPI_{name}\" {signature} = {shim}, {hooked});\n")
+                }
                 // Clocks and conversions never communicate, so they bypass the hook.
                 Some(_) => format!(
                     "#[unsafe(no_mangle)] pub unsafe extern \"C-unwind\" fn {prefix}{name}{signature} \
@@ -79,7 +83,7 @@ fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
 }
 
-fn names(function: &Function) -> String {
+pub(crate) fn names(function: &Function) -> String {
     list(function.arguments.iter().map(|argument| argument.name.to_owned()))
 }
 
@@ -102,7 +106,7 @@ fn scalars(function: &Function, direction: Direction) -> impl Iterator<Item = &A
     function.arguments.iter().filter(move |argument| argument.direction == direction && !is_view(argument))
 }
 
-fn converted(value: &str, name: &str) -> String {
+pub(crate) fn converted(value: &str, name: &str) -> String {
     format!("FromC::from_c({value}, A::DIALECT, \"{name}\")")
 }
 

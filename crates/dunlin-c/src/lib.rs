@@ -9,6 +9,7 @@ pub mod addon;
 mod alone;
 mod api;
 mod args;
+mod check;
 #[doc(hidden)]
 pub mod extensions;
 mod fault;
@@ -32,9 +33,11 @@ mod constants {
 pub mod shims {
     use crate::Abi;
     use crate::api::{self, Form, Width};
-    use crate::args::{Comm, File, FromC, Handle, ToC, TypeHandle, Win};
+    use crate::args::{Comm, File, FromC, GroupHandle, Handle, Info, Message, OpHandle, Request, ToC, TypeHandle, Win};
+    use crate::check::Call;
     use crate::fault::{null_argument, raise};
     use crate::objects::handlers::Owner;
+    use dunlin_engine::{Collective, Party, RootArg};
 
     include!(concat!(env!("OUT_DIR"), "/shims.rs"));
 }

@@ -98,6 +98,17 @@ impl Buffer {
         self.layout.is_none().then_some(self.base)
     }
 
+    /// The addresses of the data, in packed order.
+    pub fn stretches(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let segments = self.layout.iter().flat_map(|layout| layout.segments(0..self.len));
+        let runs = segments.flat_map(|segment| segment.starts().map(move |at| (at, segment.len)));
+        let whole = (self.layout.is_none() && self.len > 0).then_some((0, self.len));
+        runs.chain(whole).map(|(at, len)| {
+            let start = self.base.wrapping_offset(at).addr();
+            start..start.saturating_add(len)
+        })
+    }
+
     /// Fragments that are multiples of this many bytes copy fastest. It is 1 if their length does not matter.
     #[inline]
     pub fn grain(&self) -> usize {

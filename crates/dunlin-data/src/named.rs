@@ -159,6 +159,11 @@ named! {
 }
 
 impl Named {
+    /// Whether both are names for one kind of value, as `MPI_LONG` and `MPI_INT64_T` are.
+    pub fn is_represented_like(self, other: Self) -> bool {
+        self.class() == other.class()
+    }
+
     /// The bytes of data in one item, without padding.
     #[inline]
     pub const fn size(self) -> usize {

@@ -60,6 +60,8 @@ pub fn inspect<T>(look: impl FnOnce(&mut Engine) -> T) -> Option<T> {
 fn acquire_running() -> Result<()> {
     lock::acquire();
     if life::is_running() {
+        // SAFETY: the engine is built, and this thread holds the lock but no reference to it.
+        unsafe { (*ENGINE.0.get()).assume_init_mut() }.take_label();
         return Ok(());
     }
     release_mutex(false);
@@ -77,8 +79,9 @@ fn release_mutex(ends_call: bool) {
     let engine = unsafe { (*ENGINE.0.get()).assume_init_mut() };
     let sleepers = (!engine.waiters.is_empty()).then(|| engine.announce());
     let has_events = ends_call && engine.observations.has_events();
+    let is_checked = engine.drop_label();
     // A thread with the bias does none of this as it leaves.
-    let may_keep = engine.waiters.is_empty() && engine.life.allows_bias() && !tools::is_watched();
+    let may_keep = engine.waiters.is_empty() && engine.life.allows_bias() && !tools::is_watched() && !is_checked;
     // SAFETY: as above.
     unsafe { lock::release(may_keep) };
     if let Some(sleepers) = sleepers {

@@ -4,6 +4,7 @@ pub(crate) mod network;
 mod placement;
 
 use crate::access::{Life, Waiters};
+use crate::check::Checker;
 use crate::collective::Collectives;
 use crate::comm::{Comm, Comms};
 use crate::dynamic::Outside;
@@ -54,6 +55,7 @@ pub struct Engine {
     pub(crate) windows: Windows,
     pub(crate) waiters: Waiters,
     pub(crate) witness: Witness,
+    pub(crate) checker: Option<Box<Checker>>,
     pub(crate) home: Home,
     pub(crate) rivals: Rivals,
     /// Idle polls before the core is offered to others.
@@ -101,6 +103,7 @@ impl Engine {
             home: Home::new(job.local_ranks().partition_point(|&rank| rank < me.0), job.local_ranks().len()),
             rivals: Rivals::default(),
             witness: Witness::new(settings),
+            checker: None,
             fruitless_polls: 0,
             shortcuts: 0,
             crowded,
@@ -117,6 +120,9 @@ impl Engine {
             assert_eq!(engine.comms.insert(comm), id.0);
         }
         engine.requests.insert(Request::always_complete());
+        if settings.check {
+            engine.start_checking();
+        }
         Ok(engine)
     }
 

@@ -10,6 +10,7 @@
 //! has changed nothing, and the caller takes the general way, which also explains errors.
 
 mod access;
+pub mod check;
 mod collective;
 mod comm;
 mod dynamic;

@@ -27,6 +27,8 @@ pub const FIGURES: &str = "DUNLIN_FIGURES";
 pub const INITIAL_ERRHANDLER: &str = "DUNLIN_INITIAL_ERRHANDLER";
 /// The values of that setting, with the default first.
 pub const ERRHANDLERS: [&str; 3] = ["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"];
+/// Set by `mpiexec --check`.
+pub const CHECK: &str = "DUNLIN_CHECK";
 /// Chooses the transport.
 pub const TRANSPORT: &str = "DUNLIN_TRANSPORT";
 
@@ -61,7 +63,7 @@ struct Setting {
     apply: fn(&mut Settings, &str) -> Option<()>,
 }
 
-const TABLE: [Setting; 12] = [
+const TABLE: [Setting; 13] = [
     Setting {
         name: "DUNLIN_EAGER_BUDGET",
         expected: "a number of bytes, such as 65536, 64K, 256M or 1G",
@@ -124,6 +126,11 @@ const TABLE: [Setting; 12] = [
         apply: |settings, value| parse_switch(value).map(|on| settings.drop_in = on),
     },
     Setting {
+        name: CHECK,
+        expected: "on or off",
+        apply: |settings, value| parse_switch(value).map(|on| settings.check = on),
+    },
+    Setting {
         name: "DUNLIN_DEADLOCKS",
         expected: "on or off",
         apply: |settings, value| parse_switch(value).map(|on| settings.deadlocks = on),
@@ -180,6 +187,8 @@ pub struct Settings {
     pub drop_in: bool,
     /// Whether a deadlock ends the job.
     pub deadlocks: bool,
+    /// Whether ranks look for the faults that are costly to find.
+    pub check: bool,
     algorithms: Vec<(&'static str, String)>,
 }
 
@@ -198,6 +207,7 @@ impl Default for Settings {
             fanout: 32,
             drop_in: true,
             deadlocks: true,
+            check: false,
             algorithms: Vec::new(),
         }
     }

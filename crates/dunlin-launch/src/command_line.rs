@@ -130,6 +130,7 @@ impl<'a> Flag<'a> {
             "bind-to" => plan.binding = binding(&name, &self.value()?)?,
             "timeout" => plan.timeout = timeout(&name, &self.value()?)?,
             "grace" => plan.grace = timeout(&name, &self.value()?)?.unwrap_or_default(),
+            "check" => plan.environment.push((dunlin_job::settings::CHECK.into(), "on".into())),
             "profile" => check_path(plan.profile.insert(self.value()?).as_ref())?,
             "oversubscribe" | "allow-run-as-root" | "genvall" | "envall" => {}
             "h" | "help" => return Ok(Some(Request::Help)),

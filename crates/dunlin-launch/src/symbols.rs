@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
 
 use addr2line::Loader;
 use dunlin_job::diagnosis::Atlas;
@@ -16,15 +15,9 @@ pub struct Symbols {
 
 impl Symbols {
     pub fn line(&mut self, place: &Place) -> Line {
-        match place {
-            Place::Unknown => Line::default(),
-            Place::Source(line) => line.clone(),
-            Place::Code { module, offset } => {
-                let mut line = self.loader(module).map(|loader| look_up(loader, *offset)).unwrap_or_default();
-                line.function.get_or_insert_with(|| raw(module, *offset));
-                line
-            }
-        }
+        let Place::Code { module, offset } = place else { return place.raw() };
+        let line = self.loader(module).map(|loader| look_up(loader, *offset)).unwrap_or_default();
+        Line { function: line.function.or_else(|| place.raw().function), ..line }
     }
 
     fn loader(&mut self, module: &OsStr) -> Option<&Loader> {
@@ -59,17 +52,13 @@ fn symbol(loader: &Loader, offset: u64) -> Option<String> {
     Some(addr2line::demangle_auto(loader.find_symbol(offset)?.into(), None).into_owned())
 }
 
-fn raw(module: &OsStr, offset: u64) -> String {
-    format!("{}+{offset:#x}", Path::new(module).file_name().unwrap_or(module).display())
-}
-
 #[cfg(test)]
 mod tests {
     use dunlin_trace::hook;
 
     use super::*;
 
-    dunlin_trace::entry_point!(dunlin_probe as "Probe" (a: u8, b: i32, c: u8, d: u8, e: u8, f: u8, g: i32, found: *mut Line) -> i32 = body);
+    dunlin_trace::entry_point!(dunlin_probe as "Probe" (a: u8, b: i32, c: u8, d: u8, e: u8, f: u8, g: i32, found: *mut Line) -> i32 = body, body);
 
     unsafe extern "C-unwind" fn body(a: u8, b: i32, c: u8, d: u8, e: u8, f: u8, g: i32, found: *mut Line) -> i32 {
         let call = hook::current().filter(|call| call.name == "Probe").unwrap();

@@ -27,6 +27,18 @@ impl Place {
         let found = address.checked_sub(1).and_then(os::module_of);
         found.map_or(Place::Unknown, |(module, offset)| Place::Code { module: module.into(), offset })
     }
+
+    /// As much of its line as needs no file.
+    pub fn raw(&self) -> Line {
+        match self {
+            Place::Unknown => Line::default(),
+            Place::Source(line) => line.clone(),
+            Place::Code { module, offset } => {
+                let name = Path::new(module).file_name().unwrap_or(module).display();
+                Line { function: Some(format!("{name}+{offset:#x}")), ..Line::default() }
+            }
+        }
+    }
 }
 
 /// A place as people name it. It shows as `file.c:12`, or failing that as the function's name.

@@ -15,7 +15,7 @@ impl From<RequestId> for Request {
 impl Request {
     /// The engine checks the id when it is used.
     #[inline(always)]
-    pub(super) fn id(self) -> Result<RequestId> {
+    pub(crate) fn id(self) -> Result<RequestId> {
         self.bits().map(RequestId::from_bits).ok_or_else(|| self.invalid())
     }
 

@@ -62,6 +62,17 @@ static void crossed_roots(void) {
     MPI_Bcast(&word, 1, MPI_INT, 1 - rank, WORLD);
 }
 
+static void window(void) {
+    MPI_Win window;
+    MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, WORLD, &window);
+    if (rank == 0)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Barrier(WORLD);
+    if (rank == 0)
+        ring();
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1 - rank, 0, window); /* @lock */
+}
+
 static void *compute(void *unused) {
     while (size)
         usleep(1000);
@@ -186,6 +197,14 @@ static void threads_alarm(void) {
     wait_for_pool(set_alarm);
 }
 
+/* Another job could still connect. Nothing does, so only the time limit ends it. */
+static void open_port(void) {
+    char port[MPI_MAX_PORT_NAME];
+    if (rank == 0)
+        MPI_Open_port(MPI_INFO_NULL, port);
+    ring();
+}
+
 /* For `dunlin status`: it ends when rank 0 reads a line. */
 static void until_told(void) {
     int found = 0;
@@ -203,7 +222,7 @@ int main(int argc, char **argv) {
     const struct test_case cases[] = {
         CASE(ring), CASE(wrong_tag), CASE(wrong_comm), CASE(long_sends), CASE(absent), CASE(requests),
         CASE(crossed_roots), CASE(funneled), CASE(threads_parked), CASE(slow), CASE(test_loop), CASE(stopped),
-        CASE(threads_slow), CASE(threads_alarm), CASE(until_told), {0},
+        CASE(threads_slow), CASE(threads_alarm), CASE(until_told), CASE(window), CASE(open_port), {0},
     };
     return run_case(argc, argv, cases);
 }

@@ -172,6 +172,7 @@ pub unsafe fn finalize() -> Result<()> {
     mpi.transport.finish_connecting();
     mpi.last_barrier()?;
     let agreement = mpi.check_leftovers();
+    mpi.report_lost_messages();
     drop(mpi);
     let mut mpi = Mpi::by_mutex();
     mpi.offer_predefined_comms(false);

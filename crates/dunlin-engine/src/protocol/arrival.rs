@@ -55,7 +55,7 @@ impl Arrival {
     }
 
     #[inline(always)]
-    pub(super) fn label(&self) -> Label {
+    pub fn label(&self) -> Label {
         let (Body::Tiny(label, ..) | Body::Held(label, _) | Body::Offered { label, .. }) = self.body;
         label
     }

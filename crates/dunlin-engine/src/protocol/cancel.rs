@@ -72,6 +72,7 @@ impl Engine {
             while let Some(node) = self.comms[comm].lists[class as usize].unexpected.head() {
                 let (key, arrival) = self.remove_unexpected(class.channel(comm.0), node);
                 self.note_leftover(key, &arrival);
+                self.note_lost_message(key, &arrival);
                 self.drop_stray(&arrival);
             }
         }

@@ -26,6 +26,8 @@ pub struct Holdings {
     budgets: [usize; 2],
     /// A bit for each class that is over its budget.
     pressure: u32,
+    /// The bits that senders see whatever the budgets.
+    least_pressure: u32,
 }
 
 fn budgets(budget: usize) -> [usize; 2] {
@@ -77,6 +79,13 @@ impl Engine {
         self.let_go(Class::Program, arrival.body.held().len());
     }
 
+    /// From now on none of the program's messages goes before its receive. Every rank calls it as it starts.
+    pub(crate) fn offer_all_sends(&mut self) {
+        self.holdings.least_pressure = 1 << Class::Program as u32;
+        self.transport.assume_pressure(self.holdings.least_pressure);
+        self.transport.set_pressure(self.holdings.least_pressure);
+    }
+
     pub(crate) fn set_eager_budget(&mut self, budget: usize) {
         self.holdings.budgets = budgets(budget);
         [Class::Program, Class::Collective].into_iter().for_each(|class| self.update_pressure(class));
@@ -84,11 +93,11 @@ impl Engine {
 
     #[inline(always)]
     fn update_pressure(&mut self, class: Class) {
-        let Holdings { held, budgets, pressure } = &mut self.holdings;
+        let Holdings { held, budgets, pressure, least_pressure } = &mut self.holdings;
         let Held { messages, bytes, .. } = held[class as usize];
         if (bytes + messages * OVERHEAD > budgets[class as usize]) != (*pressure >> class as u32 & 1 != 0) {
             *pressure ^= 1 << class as u32;
-            self.transport.set_pressure(*pressure);
+            self.transport.set_pressure(*pressure | *least_pressure);
         }
     }
 

@@ -3,7 +3,8 @@
 //! The hash travels in every header. The type's name, which only an error needs, goes to each peer once.
 
 use super::{Envelope, Kind, Words};
-use crate::{Engine, Error, error};
+use crate::matching::Key;
+use crate::{Engine, RequestId, error};
 use dunlin_transport::Peer;
 use hashbrown::{HashMap, HashSet};
 
@@ -71,29 +72,41 @@ impl Engine {
     fn send_name(&mut self, peer: Peer) {
         self.links[peer.index()].last_label = self.label;
         if self.labels.introduced.insert((peer, self.label)) {
-            let mut name = self.labels.names[&self.label].clone();
+            let intent = self.checker.as_ref().and_then(|checker| checker.encoded(self.label));
+            let key = Key { tag: intent.is_some().into(), ..Key::default() };
+            let mut name = intent.unwrap_or_else(|| self.labels.names[&self.label].clone());
             name.resize(name.len().next_multiple_of(size_of::<Words>()), 0);
             for (index, piece) in (0..).zip(name.chunks(size_of::<Words>())) {
                 self.send_control(
                     peer,
-                    Envelope::control(Kind::NAME, index, self.label.0),
+                    Envelope { key, ..Envelope::control(Kind::NAME, index, self.label.0) },
                     bytemuck::pod_read_unaligned(piece),
                 );
             }
         }
     }
 
-    pub(super) fn on_name(&mut self, label: Label, index: usize, piece: &[u8]) {
+    /// The tag marks a name that is a check's.
+    pub(super) fn on_name(&mut self, peer: Peer, envelope: Envelope, piece: &[u8]) {
+        let (label, index) = (Label(envelope.token), envelope.size as usize);
+        if envelope.key.tag != 0 {
+            return self.checker.iter_mut().for_each(|checker| checker.hear(peer, label, index, piece));
+        }
         let name = self.labels.names.entry(label).or_default();
         if name.len() == index * piece.len() && name.len() < LONGEST_NAME {
             name.extend_from_slice(piece);
         }
     }
 
+    /// A receive has met a message of `size` bytes with another label.
     #[cold]
-    pub(super) fn wrong_type(&self, sent: Label, expected: Label) -> Error {
+    pub(super) fn on_other_label(&mut self, id: RequestId, sent: Label, size: usize) {
+        if self.compare_intents(id, sent, size) {
+            return;
+        }
+        let expected = self.requests[id].label;
         let name = |label| String::from_utf8_lossy(self.labels.names.get(&label).map_or(&[], Vec::as_slice));
         let [sent, expected] = [sent, expected].map(|label| name(label).trim_end_matches('\0').to_owned());
-        error!(Type, "the message holds {sent}, but this rank expects {expected}")
+        self.requests[id].error = Some(error!(Type, "the message holds {sent}, but this rank expects {expected}"));
     }
 }

@@ -266,7 +266,7 @@ impl Engine {
             Kind::CANCELLED => self.on_cancelled(RequestId(token)),
             Kind::PARTITIONS => self.on_partitions(peer, key, token, words()[0]),
             Kind::PARTING => self.on_parting(peer, size),
-            Kind::NAME => self.on_name(Label(token), size as usize, bytes),
+            Kind::NAME => self.on_name(peer, envelope, bytes),
             Kind::RECORDS => self.on_records(peer, bytes),
             Kind::SEQUEL => self.on_sequel(peer, bytes),
             Kind(unknown) => panic!("a frame of unknown kind {unknown} came from rank {}", peer.0),
@@ -383,7 +383,7 @@ impl Engine {
             request.error = Some(truncation(key, size, room));
         }
         if !expected.fits(label) {
-            self.requests[id].error = Some(self.wrong_type(label, expected));
+            self.on_other_label(id, label, size);
         }
     }
 

@@ -28,6 +28,7 @@ pub enum Subject {
 
 impl Mpi {
     /// Like [`Self::wait_until`]. Reports of the wait name `subject`.
+    #[inline(always)]
     pub(crate) fn wait_about(&mut self, subject: Subject, done: impl FnMut(&mut Engine) -> bool) {
         self.witness.subject = Some(subject);
         self.wait_until(done);
@@ -82,8 +83,9 @@ impl Engine {
         let is_unknown = self.witness.subject.is_none() && awaited.contains(&Awaited::AnyEvent);
         let takes_all = is_unknown || matches!(idle, Idle::Testing);
         let is_awaited = move |id| {
-            let parent =
-                |&id: &RequestId| if let Owner::Parent(up) = self.requests[id].owner { Some(up) } else { None };
+            let parent = |&id: &RequestId| {
+                if let Owner::Parent(up) | Owner::Task(up) = self.requests[id].owner { Some(up) } else { None }
+            };
             let is_named = |id| awaited.iter().any(|it| matches!(*it, Awaited::Parts(named, _) if named == id));
             takes_all || std::iter::successors(Some(id), parent).any(is_named)
         };
@@ -158,7 +160,7 @@ impl Engine {
             other_threads: self.waiters.awaited().count() - usize::from(waited.is_some()),
             unreceived,
             disagreement: self.known_disagreement().map(|error| error.to_string()),
-            is_checked: false,
+            is_checked: self.checker.is_some(),
         }
     }
 }

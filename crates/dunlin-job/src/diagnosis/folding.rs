@@ -13,6 +13,7 @@ const LISTED: usize = 12;
 /// Fewer ranks than this with different peers are clearer on lines of their own.
 const CROWD: usize = 3;
 
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Sentence {
     pub rank: u32,
     pub text: String,

@@ -5,6 +5,7 @@
 //! with the same standstill, there was a moment at which none could act and nothing was on its way.
 
 mod deadlock;
+mod findings;
 mod folding;
 mod site;
 mod status;
@@ -13,6 +14,8 @@ mod testimony;
 mod waits;
 
 pub use deadlock::report_deadlock;
+pub use findings::{Finding, Intent, Signature, report_findings};
+pub use folding::Sentence;
 pub use site::{Atlas, Scene, Site};
 pub use status::{Process, Sighting, report_status};
 pub use terms::Terms;

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Scene, Site, Terms};
+use super::{Finding, Scene, Site, Terms};
 
 /// What a rank sends on its line to the launcher. The launcher sends only the numbers of inquiries.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Evidence {
     /// Whenever it changes.
     Standstill(Option<Standstill>),
+    Finding(Finding),
     Testimony {
         inquiry: u32,
         site: Site,

@@ -1,4 +1,5 @@
-//! Proves deadlocks and answers `dunlin status`, from what the ranks say. [`dunlin_job::diagnosis`] has the rule.
+//! Proves deadlocks, answers `dunlin status` and gathers the findings of `--check`, from what the ranks say.
+//! [`dunlin_job::diagnosis`] has the rule.
 //!
 //! Each supervisor sums up the standstills at and below it. The top one makes inquiries, and gets the answers.
 
@@ -7,7 +8,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
-use dunlin_job::diagnosis::{self, Account, Evidence, Process, Scene, Sighting, Site, Standstill};
+use dunlin_job::diagnosis::{self, Account, Evidence, Process, Scene, Sentence, Sighting, Site, Standstill};
 use dunlin_job::protocol::{Link, Listener};
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,8 @@ pub enum Note {
     Account(u32, Box<Account>),
     /// Up, for a status.
     Sighting(Sighting),
+    /// Up.
+    Finding(Sentence),
 }
 
 #[derive(Default)]
@@ -51,6 +54,7 @@ pub struct Inquest {
     suspected: Option<Standstill>,
     accounts: BTreeMap<u32, Account>,
     sightings: HashMap<u32, Sighting>,
+    findings: Vec<Sentence>,
     askers: Vec<Link>,
     pub answer_by: Option<Instant>,
 }
@@ -88,6 +92,26 @@ impl Supervisor<'_> {
         }
     }
 
+    fn read_lines(&mut self) {
+        Vec::from_iter(self.inquest.lines.keys().copied()).into_iter().for_each(|rank| self.read_line(rank));
+    }
+
+    /// The ranks here have ended.
+    pub(super) fn close_inquest(&mut self) {
+        self.read_lines();
+        (self.inquest.listener, self.inquest.askers, self.inquest.answer_by) = (None, Vec::new(), None);
+    }
+
+    /// The lines that say what `--check` has found. Any finding fails the job.
+    pub(super) fn report_findings(&mut self) -> String {
+        let findings = std::mem::take(&mut self.inquest.findings);
+        if findings.is_empty() {
+            return String::new();
+        }
+        self.blemish(Failure { code: 1, rank: None, message: String::new() });
+        format!("mpiexec: {}\n", diagnosis::report_findings(findings, self.members.len() as u32))
+    }
+
     fn weigh(&mut self, rank: usize, evidence: Evidence) {
         match evidence {
             Evidence::Standstill(standstill) => {
@@ -99,6 +123,10 @@ impl Supervisor<'_> {
                 self.take_note(None, Note::Account(inquiry, Box::new(account)));
             }
             Evidence::Testimony { .. } => {}
+            Evidence::Finding(finding) => {
+                let sentence = finding.sentence(rank as u32, &mut self.inquest.symbols);
+                self.take_note(None, Note::Finding(sentence));
+            }
         }
     }
 
@@ -116,6 +144,7 @@ impl Supervisor<'_> {
                 self.judge();
             }
             Note::Account(..) => {}
+            Note::Finding(finding) => self.inquest.findings.push(finding),
             Note::Sighting(sighting) => _ = self.inquest.sightings.insert(sighting.rank, sighting),
         }
     }
@@ -190,7 +219,7 @@ impl Supervisor<'_> {
     pub(super) fn answer_status_if_due(&mut self, now: Instant) {
         if self.inquest.answer_by.is_some_and(|time| time <= now) {
             // Looking up a place may have used up the time.
-            Vec::from_iter(self.inquest.lines.keys().copied()).into_iter().for_each(|rank| self.read_line(rank));
+            self.read_lines();
             self.answer_status();
         }
     }

@@ -82,6 +82,7 @@ impl Supervisor<'_> {
         self.tell_parent(Message::Ended);
 
         self.signals.give_back(self.interrupted);
+        let findings = self.report_findings();
         let mut failure = self.fault.clone().or(self.blemish.clone());
         // A spawned job's failure is a blemish, and a rank that has ended because of it leaves the code open.
         if let Some(failure) = failure.as_mut().filter(|failure| failure.code == 0) {
@@ -93,7 +94,7 @@ impl Supervisor<'_> {
         };
         // A host may yet have been lost with output on the way.
         self.log_out();
-        let _ = std::io::stderr().write_all(summary.unwrap_or_default().as_bytes());
+        let _ = std::io::stderr().write_all((summary.unwrap_or_default() + &findings).as_bytes());
         failure.or(self.fault.take())
     }
 

@@ -195,10 +195,10 @@ impl<'a> Supervisor<'a> {
     /// Lets go of what the ranks needed, since the output may take long.
     fn release(&mut self) {
         self.placement = Placement::default();
+        self.close_inquest();
         self.members.fill_with(|| None);
         self.rounds.iter_mut().for_each(Round::release);
         self.callers.clear();
-        self.inquest = Inquest::default();
         let _ = self.poller.remove(&self.listener);
     }
 

@@ -5,7 +5,7 @@ use crate::hook::{Call, Caller, Scope};
 /// See [the module](crate::cpu).
 #[macro_export]
 macro_rules! entry_point {
-    ($symbol:ident as $name:literal ($($argument:ident: $type:ty),*) $(-> $result:ty)? = $target:path) => {
+    ($symbol:ident as $name:literal ($($argument:ident: $type:ty),*) $(-> $result:ty)? = $target:path, $hooked:path) => {
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
         pub unsafe extern "C-unwind" fn $symbol($($argument: $type),*) $(-> $result)? {
@@ -14,7 +14,7 @@ macro_rules! entry_point {
                 "cmp byte ptr [rip + {on}], 0",
                 "je {target}",
                 "lea r10, [rip + 2f]",
-                "lea r11, [rip + {target}]",
+                "lea r11, [rip + {hooked}]",
                 "jmp {detour}",
                 ".cfi_endproc",
                 concat!("2: .byte 0", $(concat!("+1", $crate::nothing!($argument)),)* ", 4f - 3f"),
@@ -22,6 +22,7 @@ macro_rules! entry_point {
                 "4:",
                 on = sym $crate::hook::ON,
                 target = sym $target,
+                hooked = sym $hooked,
                 detour = sym $crate::cpu::detour,
             )
         }

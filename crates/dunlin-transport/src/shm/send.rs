@@ -25,6 +25,13 @@ impl Slot {
 }
 
 impl Transport {
+    /// Takes every rank to be under this pressure, even before it says so. They must all keep it.
+    pub fn assume_pressure(&mut self, pressure: u32) {
+        for link in &self.links {
+            link.control().notices.pressure.fetch_or(pressure, Ordering::Relaxed);
+        }
+    }
+
     /// Room for a frame to `peer` with `len` bytes of payload, at most [`MAX_PAYLOAD`].
     #[inline(always)]
     pub fn reserve(&mut self, peer: Peer, len: usize) -> Option<Slot> {
