@@ -2,13 +2,18 @@
  *
  *   mpiexec -n P bench [--threads] CASE:N ...
  *
- * Prints "CASE:N microseconds" for each batch: the slowest rank's mean time per operation. N is the bytes per message
- * unless a case says otherwise. Every case checks its result afterwards; a wrong one prints "CASE:N wrong".
+ * Prints "CASE:N microseconds line" for each batch: the slowest rank's mean time per operation, and the nanoseconds
+ * that a cache line then took between the ranks (0 unless P is 2 and LINE_FILE names a file of a page). N is the bytes
+ * per message unless a case says otherwise. Every case checks its result afterwards; a wrong one prints "CASE:N wrong".
  * A one-sided case uses MPI_Win_allocate, or with "own_" before its name, MPI_Win_create on the program's memory. */
+#include <fcntl.h>
 #include <mpi.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -332,6 +337,27 @@ static double batch(const struct bench *bench, long steps) {
     return slowest;
 }
 
+/* A virtual machine's cores drift between sharing a cache and not, which changes every figure severalfold. */
+static atomic_uint *flags;
+static double line_nanoseconds(void) {
+    static unsigned turn;
+    enum { TRIPS = 100 };
+    double best = 1e9;
+    if (!flags) return 0;
+    EACH(attempt, 3) {
+        double start = now();
+        EACH(i, TRIPS) {
+            turn++;
+            if (!me) atomic_store_explicit(flags, turn, memory_order_release);
+            for (int spins = 1; flags[me ? 0 : 64] != turn; spins++) if (spins % 20000 == 0) sched_yield();
+            if (me) atomic_store_explicit(flags + 64, turn, memory_order_release);
+        }
+        double mean = 1e9 * (now() - start) / TRIPS / 2;
+        if (mean < best) best = mean;
+    }
+    return best;
+}
+
 static void measure(const struct bench *bench, const char *label) {
     words = (n + 7) / 8, root = 0;
     shape = landing = MPI_DATATYPE_NULL, grid = MPI_COMM_NULL;
@@ -341,14 +367,15 @@ static void measure(const struct bench *bench, const char *label) {
     bench->prepare();
 
     long steps = 2;
-    double seconds[BATCHES];
+    double seconds[BATCHES], line[BATCHES];
     batch(bench, steps);
     while (batch(bench, steps) < BATCH_SECONDS / 1.5) steps *= 2;
-    EACH(b, BATCHES) seconds[b] = batch(bench, steps);
+    EACH(b, BATCHES) seconds[b] = batch(bench, steps), line[b] = line_nanoseconds();
 
     int mine = bench->correct(), all;
     MPI_Allreduce(&mine, &all, 1, MPI_INT, MPI_LAND, WORLD);
-    if (!me && all) EACH(b, BATCHES) printf("%s %.5g\n", label, 1e6 * seconds[b] / steps / bench->operations);
+    if (!me && all)
+        EACH(b, BATCHES) printf("%s %.5g %.0f\n", label, 1e6 * seconds[b] / steps / bench->operations, line[b]);
     if (!me && !all) printf("%s wrong\n", label);
     fflush(stdout);
 
@@ -363,6 +390,10 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_rank(WORLD, &me), MPI_Comm_size(WORLD, &ranks);
     if (threads && provided < MPI_THREAD_MULTIPLE) MPI_Abort(WORLD, 2);
+    if (ranks == 2 && getenv("LINE_FILE")) {
+        flags = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, open(getenv("LINE_FILE"), O_RDWR), 0);
+        if (flags == MAP_FAILED) perror("LINE_FILE"), MPI_Abort(WORLD, 2);
+    }
     peer = me ^ 1, left = (me + ranks - 1) % ranks, right = (me + 1) % ranks;
     for (int a = 1 + threads; a < argc; a++) {
         char name[32];
