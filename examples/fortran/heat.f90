@@ -32,5 +32,6 @@ program heat
   total = sum(t(1:rows, 1:n))
   call MPI_Allreduce(MPI_IN_PLACE, total, 1, MPI_DOUBLE_PRECISION, MPI_SUM, line)
   if (rank == 0) print '(a, f0.6)', 'the mean temperature is ', total / n**2
+  call MPI_Comm_free(line)
   call MPI_Finalize()
 end program

@@ -4,13 +4,12 @@ use crate::shims::{converted, names, signature};
 use crate::{Argument, Direction, Form, Function};
 
 /// The handles that a program should free, with their Rust types. Keys and error handlers commonly last as long as
-/// the program.
-const OWED: [(&str, &str); 8] = [
+/// the program, and an info object may outlast MPI.
+const OWED: [(&str, &str); 7] = [
     ("comm", "Comm"),
     ("datatype", "TypeHandle"),
     ("file", "File"),
     ("group", "GroupHandle"),
-    ("info", "Info"),
     ("message", "Message"),
     ("op", "OpHandle"),
     ("win", "Win"),
@@ -72,12 +71,10 @@ impl Steps {
     }
 
     fn collective(&mut self, function: &Function) {
-        if let Some(datatype) = function.value(&["datatype"]) {
-            self.before += &format!("call.combines({}, {datatype});", function.optional_count(&["count", "recvcount"]));
-        }
         let side = |[buffer, count, datatype]: [&str; 3]| {
-            let count = function.optional_count(&[count]);
-            Some(format!("({}, {count}, {})", function.value(&[buffer])?, function.value(&[datatype])?))
+            let scattered = if function.base == "Reduce_scatter_block" { "recvcount" } else { "count" };
+            let (buffer, count) = (function.value(&[buffer, "buffer"])?, function.optional_count(&[count, scattered]));
+            Some(format!("({buffer}, {count}, {})", function.value(&[datatype, "datatype"])?))
         };
         let sides = side(["sendbuf", "sendcount", "sendtype"]).zip(side(["recvbuf", "recvcount", "recvtype"]));
         if let Some((send, receive)) = sides {
@@ -85,6 +82,28 @@ impl Steps {
                 function.base.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect();
             let (root, comm) = (function.value(&["root"]).unwrap_or("RootArg::None".into()), converted("comm", "comm"));
             self.before += &format!("call.moves(Collective::{collective}, {send}, {receive}, {root}, {comm});");
+        }
+    }
+
+    fn one_sided(&mut self, function: &Function) {
+        let side = |side: &str| {
+            let [count, datatype] = ["count", "datatype"].map(|part| function.value(&[&format!("{side}_{part}")]));
+            Some(format!("({}, {})", count?, datatype?))
+        };
+        let sides = match function.base {
+            "Put" | "Accumulate" => side("origin").zip(side("target")),
+            "Get" => side("target").zip(side("origin")),
+            "Get_accumulate" => side("target").zip(side("result")),
+            _ => None,
+        };
+        if let Some((from, to)) = sides {
+            self.on_success += &format!("call.copied({from}, {to}, {});", converted("target_rank", "target_rank"));
+        }
+    }
+
+    fn file_access(&mut self, function: &Function) {
+        if let Some(data) = function.data(["buf", "count", "datatype"]).filter(|_| function.base.starts_with("File_")) {
+            self.before += &format!("call.lends({data}, {});", function.base.starts_with("File_read"));
         }
     }
 
@@ -115,7 +134,7 @@ impl Steps {
             let (name, value) = (argument.name, pointee(argument, handle));
             match argument.direction {
                 Direction::In => {}
-                // The parent is the library's, and a tool's datatypes and info objects may come before MPI_Init.
+                // The parent is the library's, and a tool's datatypes may come before MPI_Init.
                 Direction::Out if function.name == "Comm_get_parent" || function.name.starts_with("T_") => {}
                 Direction::Out if kind == "datatype" => self.on_success += &format!("call.made_datatype({value});"),
                 Direction::Out => self.on_success += &format!("call.made({value});"),
@@ -136,6 +155,8 @@ pub(crate) fn checked_shim(function: &Function) -> Option<String> {
     } else if function.chapter == "Point-to-point communication" {
         steps.transfers(function);
     }
+    steps.one_sided(function);
+    steps.file_access(function);
     steps.requests(function);
     steps.handles(function);
     if matches!(function.base, "Finalize" | "Session_finalize") {

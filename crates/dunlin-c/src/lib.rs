@@ -33,7 +33,7 @@ mod constants {
 pub mod shims {
     use crate::Abi;
     use crate::api::{self, Form, Width};
-    use crate::args::{Comm, File, FromC, GroupHandle, Handle, Info, Message, OpHandle, Request, ToC, TypeHandle, Win};
+    use crate::args::{Comm, File, FromC, GroupHandle, Handle, Message, OpHandle, Request, ToC, TypeHandle, Win};
     use crate::check::Call;
     use crate::fault::{null_argument, raise};
     use crate::objects::handlers::Owner;

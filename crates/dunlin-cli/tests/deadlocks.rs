@@ -6,7 +6,7 @@ mod testbed;
 
 use std::process::Command;
 
-use faulty::{assert_report, job, placed, source, together};
+use faulty::{assert_report, fortran, job, placed, source, together};
 use support::running::{Running, eventually};
 use support::{Abi, compile, mpiexec, outcome, prefix, succeed, tool};
 
@@ -78,6 +78,10 @@ fn every_kind_of_wait_is_named() {
             "crossed_roots",
             "mismatch: the ranks disagree on the root of collective call 1 on MPI_COMM_WORLD: rank 0 calls MPI_Bcast (root 1,",
         ),
+        ("fence", "rank 0: MPI_Comm_split at @split waits for rank 1 to join it on MPI_COMM_WORLD"),
+        ("fence", "rank 1: MPI_Win_fence at @fence waits for rank 0 to join it on the window"),
+        ("partitions", "rank 0: MPI_Wait at @partitions waits for its own MPI_Pready on MPI_COMM_WORLD"),
+        ("partitions", "rank 1: MPI_Wait at @partitions waits for a message from rank 0 with tag 4"),
         ("window", "rank 1: MPI_Win_lock at @lock waits for the lock of rank 0 on "),
     ];
     together(&cases, |(case, text)| says(&mut job(&[], 2, WAITS, case), 1, text));
@@ -105,8 +109,7 @@ fn without_debug_information_the_function_is_named() {
 
 #[test]
 fn fortran_has_its_lines() {
-    let program = prefix().with_file_name("programs").join("ring-f08");
-    succeed(tool("mpifort").args(["-Wall", "-Werror", "-g"]).arg(source("ring.f90")).arg("-o").arg(&program));
+    let program = fortran("ring.f90");
     assert_report(outcome(mpiexec().args(["-n", "3"]).arg(program)), "ring.f90", HEADING, &RING);
 }
 
@@ -122,8 +125,31 @@ fn python_has_its_lines_and_its_idle_threads_hide_nothing() {
 }
 
 #[test]
+fn rust_has_its_lines() {
+    let program = std::env::current_exe().unwrap();
+    let result = outcome(mpiexec().args(["-n", "3"]).arg(program).args(["--exact", "rust_rank", "--ignored"]));
+    let state =
+        format!("ranks 0-2: recv at deadlocks.rs:{RUST_LINE} waits for a message from the next rank with tag 0");
+    assert!(result.code == Some(1) && result.stderr.contains(&state) && result.stderr.contains(RING[1]), "{result:?}");
+}
+
+const RUST_LINE: u32 = line!() + 5;
+
+#[test]
+#[ignore = "it is one of the ranks that the test above starts"]
+fn rust_rank() {
+    dunlin::run(|world| Ok(world.recv::<f64>((world.rank() + 1) % world.size()).map(drop)?));
+}
+
+#[test]
+fn many_ranks_fold_into_one_line() {
+    let cycle = "cycle: rank 0 -> rank 1 -> rank 2 -> rank 3 -> (59 more) -> rank 63 -> rank 0";
+    deadlocks(&mut job(&[], 64, WAITS, "ring"), &[&RING[0].replace("0-2", "0-63"), cycle]);
+}
+
+#[test]
 fn a_long_wait_is_no_deadlock() {
-    let cases = ["slow", "test_loop", "stopped", "threads_slow", "threads_alarm"];
+    let cases = ["slow", "test_loop", "stopped", "threads_slow", "threads_alarm", "slow_lock", "slow_child"];
     for transport in ["auto", "tcp"] {
         together(&cases, |case| _ = succeed(job(&[], 2, WAITS, case).env("DUNLIN_TRANSPORT", transport)));
     }

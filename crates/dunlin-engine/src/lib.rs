@@ -46,4 +46,3 @@ pub use p2p::{Holder, MessageId, Mode, Party, TAG_UB, Tag};
 pub use protocol::Label;
 pub use request::{RequestId, RequestState, Status};
 pub use task::completion;
-pub use witness::Errand;

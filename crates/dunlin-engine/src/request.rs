@@ -353,8 +353,8 @@ impl Mpi {
         {
             // There is nothing to drop, which is most of what `discard` looks for.
             let (status, comm) = (Status::of_message(request.key, request.total), request.comm);
-            self.requests.vacate(id.0);
             self.trace_end(id);
+            self.requests.vacate(id.0);
             self.release_comm(comm);
             return Some(status);
         }

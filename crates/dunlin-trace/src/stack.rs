@@ -35,6 +35,7 @@ pub fn described() -> Vec<(Place, String, Line)> {
             (line.file, line.line) = (Some(file.into()), numbers.pop().unwrap_or(0));
         } else if let Some((address, function)) = row.split_once("0x").and_then(|row| row.1.split_once(" - ")) {
             let place = Place::of_return_address(usize::from_str_radix(address, 16).unwrap_or(0));
+            let function = &*without_hashes(function);
             match calls.last_mut() {
                 Some(last) if last.0 == place => last.1 = function.into(),
                 _ => calls.push((place, function.into(), Line { function: Some(function.into()), ..Line::default() })),
@@ -42,4 +43,17 @@ pub fn described() -> Vec<(Place, String, Line)> {
         }
     }
     calls
+}
+
+/// The text puts a hash after each crate's name, as in `core[5e1f]::fmt`.
+fn without_hashes(function: &str) -> String {
+    let mut pieces = function.split("]::").peekable();
+    let mut name = String::new();
+    while let Some(piece) = pieces.next() {
+        match pieces.peek().and(piece.rsplit_once('[')) {
+            Some((path, _)) => name.extend([path, "::"]),
+            None => name += piece,
+        }
+    }
+    name
 }

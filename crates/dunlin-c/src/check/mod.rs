@@ -63,10 +63,25 @@ impl Call {
         self.transfer.read = None;
     }
 
-    /// A collective in which every block has one type.
-    pub fn combines(&mut self, count: Option<i64>, datatype: TypeHandle) {
-        self.sent = signature_of(count, datatype);
-        self.expected = self.sent.clone();
+    /// It reads or writes a file.
+    pub fn lends(&mut self, data: Address, count: i64, datatype: TypeHandle, is_written: bool) {
+        let Transfer { read, written } = &mut self.transfer;
+        *(if is_written { written } else { read }) = buffer(data, count, datatype).ok();
+    }
+
+    /// A one-sided call, which knows the count and type of both sides.
+    pub fn copied(&mut self, from: (i64, TypeHandle), to: (i64, TypeHandle), target: Party) {
+        let described = |(count, datatype): (i64, TypeHandle)| {
+            let bytes = (datatype.committed().ok()?.size() as u64).saturating_mul(count.try_into().ok()?);
+            signature_of(Some(count), datatype).zip(Some(bytes))
+        };
+        if let Some((from, to)) = described(from).zip(described(to)).filter(|_| target != Party::Null)
+            && let Some(difference) = signature::compare(&from.0, &to.0, from.1.min(to.1))
+        {
+            let (sent, expected, place) = (difference.sent, difference.expected, difference.place());
+            let finding = Finding::default().text("mismatched types: ").call(&self.site);
+            report([finding.text(format!(" moves {sent} into {expected}{place}"))]);
+        }
     }
 
     pub fn moves(&mut self, collective: Collective, send: Side, receive: Side, root: RootArg, comm: Comm) {
@@ -74,7 +89,18 @@ impl Call {
         let in_place = send.0.is_in_place() || receive.0.is_in_place();
         let Ok(roles) = mpi.roles(comm, collective, root, in_place) else { return };
         let is_to_itself = mpi.comm_remote_group(comm) == Ok(None) && !collective.is_neighborhood();
+        let is_root =
+            root == RootArg::Me || is_to_itself && mpi.comm_rank(comm).is_ok_and(|me| root == RootArg::Rank(me as i32));
         drop(mpi);
+        // A neighbour that is `MPI_PROC_NULL` leaves its block alone.
+        if !collective.is_neighborhood() {
+            let [read, written] = [(roles.send, send), (roles.receive, receive)]
+                .map(|(blocks, side)| buffer(side.0, side.1?.checked_mul(blocks? as i64)?, side.2).ok());
+            self.transfer = match collective {
+                Collective::Bcast if is_root => Transfer { read: written, written: None },
+                _ => Transfer { read, written },
+            };
+        }
         let [sent, expected] = [(roles.send, send), (roles.receive, receive)]
             .map(|(role, side)| role.and_then(|_| signature_of(side.1, side.2)));
         match sent

@@ -114,7 +114,7 @@ impl Records {
         // SAFETY: the buffer is MPI's until the call that is ending has returned.
         let changed = sent.filter(|&(before, buffer)| before != unsafe { fingerprint(buffer) }).map(|_| {
             let finding = Finding::default().text("changed buffer: the data of ").call(&operation.site);
-            finding.text(" changed before the send was complete")
+            finding.text(" changed before the operation was complete")
         });
         if state.is_none() {
             self.requests.remove(&request);

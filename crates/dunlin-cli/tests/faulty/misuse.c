@@ -66,6 +66,35 @@ static void overlap(void) {
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
+static void collective_buffers(void) {
+    MPI_Request requests[2];
+    MPI_Iallreduce(more, data, 4, MPI_INT, MPI_SUM, WORLD, &requests[0]); /* @sum */
+    MPI_Ibcast(data + 3, 2, MPI_INT, 0, WORLD, &requests[1]);             /* @within */
+    MPI_Wait(&requests[1], IGNORE);
+    more[3]++;
+    MPI_Wait(&requests[0], IGNORE);
+}
+
+static void file_buffer(void) {
+    MPI_File file;
+    MPI_Request request;
+    MPI_File_open(WORLD, "/dev/null", MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_iwrite_at(file, 0, data, 4, MPI_INT, &request); /* @write */
+    data[0]++;
+    MPI_Wait(&request, IGNORE);
+    MPI_File_close(&file);
+}
+
+static void window_types(void) {
+    MPI_Win window;
+    MPI_Win_create(data, sizeof data, sizeof *data, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_fence(0, window);
+    MPI_Put(more, 1, MPI_FLOAT, rank, 0, 1, MPI_INT, window);     /* @put */
+    MPI_Get(more + 1, 1, MPI_FLOAT, rank, 1, 1, MPI_INT, window); /* @get */
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+}
+
 static void leftovers(void) {
     MPI_Request request;
     MPI_Comm comm;
@@ -120,6 +149,12 @@ static void correct(void) {
     MPI_Wait(requests, IGNORE);
     MPI_Gather(more, 2, MPI_INT, data, 1, rank == 0 ? MPI_2INT : MPI_DOUBLE, 0, WORLD);
     MPI_Allgather(MPI_IN_PLACE, 1, MPI_FLOAT, data, 1, MPI_INT, WORLD);
+
+    /* Collectives that only read the same memory. */
+    MPI_Ibcast(rank == 0 ? more : data, 2, MPI_INT, 0, WORLD, &requests[0]);
+    MPI_Iallgather(more, 1, MPI_INT, data + 2, 1, MPI_INT, WORLD, &requests[1]);
+    MPI_Ireduce(more, data + (rank == 0 ? 32 : 0), 4, MPI_INT, MPI_SUM, 0, WORLD, &requests[2]);
+    MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
     MPI_Type_free(&column);
     MPI_Type_free(&record);
 }
@@ -127,7 +162,8 @@ static void correct(void) {
 int main(int argc, char **argv) {
     const struct test_case cases[] = {
         CASE(types), CASE(struct_types), CASE(collective_types), CASE(buffered), CASE(changed), CASE(overlap),
-        CASE(leftovers), CASE(no_epoch), CASE(correct), {0},
+        CASE(leftovers), CASE(no_epoch), CASE(correct), CASE(collective_buffers), CASE(file_buffer),
+        CASE(window_types), {0},
     };
     return run_case(argc, argv, cases);
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Abi, Outcome, compile, mpiexec};
+use crate::support::{Abi, Outcome, compile, mpiexec, prefix, succeed, tool};
 
 pub fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/faulty").join(name)
@@ -13,6 +13,13 @@ pub fn job(flags: &[&str], ranks: usize, program: &str, case: &str) -> Command {
     let mut command = mpiexec();
     command.args(flags).args(["-n", &ranks.to_string()]).arg(compile(&source(program), Abi::Mpich)).arg(case);
     command
+}
+
+/// Builds a Fortran program. Only one test may use each.
+pub fn fortran(name: &str) -> PathBuf {
+    let program = prefix().with_file_name("programs").join(format!("faulty-{}", name.replace('.', "-")));
+    succeed(tool("mpifort").args(["-Wall", "-Werror", "-g"]).arg(source(name)).arg("-o").arg(&program));
+    program
 }
 
 /// Replaces each `@mark` with the place of that mark in the program, as in `waits.c:12`.

@@ -73,6 +73,27 @@ static void window(void) {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1 - rank, 0, window); /* @lock */
 }
 
+static void fence(void) {
+    MPI_Win window;
+    MPI_Comm comm;
+    MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, WORLD, &window);
+    if (rank == 0)
+        MPI_Comm_split(WORLD, 0, 0, &comm); /* @split */
+    MPI_Win_fence(0, window);               /* @fence */
+}
+
+static void partitions(void) {
+    MPI_Request request;
+    if (rank == 0)
+        MPI_Psend_init(&word, 2, 2, MPI_BYTE, 1, 4, WORLD, MPI_INFO_NULL, &request);
+    else
+        MPI_Precv_init(&word, 2, 2, MPI_BYTE, 0, 4, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    if (rank == 0)
+        MPI_Pready(0, request);
+    MPI_Wait(&request, IGNORE); /* @partitions */
+}
+
 static void *compute(void *unused) {
     while (size)
         usleep(1000);
@@ -197,6 +218,37 @@ static void threads_alarm(void) {
     wait_for_pool(set_alarm);
 }
 
+static void slow_lock(void) {
+    MPI_Win window;
+    int *base;
+    MPI_Win_allocate(sizeof word, 1, MPI_INFO_NULL, WORLD, &base, &window);
+    if (rank == 0)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Barrier(WORLD);
+    if (rank == 0)
+        nap();
+    else
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Put(&word, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+    MPI_Win_unlock(0, window);
+    MPI_Win_free(&window);
+}
+
+/* Every parent waits, first for the child to start and then for its message. */
+static void slow_child(void) {
+    char program[4096] = {0};
+    char *arguments[] = {"-c", "sleep 1; exec \"$0\" slow_child", program, NULL};
+    MPI_Comm others;
+    MPI_Comm_get_parent(&others);
+    int is_child = others != MPI_COMM_NULL;
+    if (is_child)
+        nap();
+    else if (readlink("/proc/self/exe", program, sizeof program - 1) > 0)
+        MPI_Comm_spawn("sh", arguments, 1, MPI_INFO_NULL, 0, WORLD, &others, MPI_ERRCODES_IGNORE);
+    MPI_Bcast(&word, 1, MPI_INT, is_child ? MPI_ROOT : 0, others);
+    MPI_Comm_disconnect(&others);
+}
+
 /* Another job could still connect. Nothing does, so only the time limit ends it. */
 static void open_port(void) {
     char port[MPI_MAX_PORT_NAME];
@@ -222,7 +274,8 @@ int main(int argc, char **argv) {
     const struct test_case cases[] = {
         CASE(ring), CASE(wrong_tag), CASE(wrong_comm), CASE(long_sends), CASE(absent), CASE(requests),
         CASE(crossed_roots), CASE(funneled), CASE(threads_parked), CASE(slow), CASE(test_loop), CASE(stopped),
-        CASE(threads_slow), CASE(threads_alarm), CASE(until_told), CASE(window), CASE(open_port), {0},
+        CASE(threads_slow), CASE(threads_alarm), CASE(until_told), CASE(window), CASE(open_port),
+        CASE(fence), CASE(partitions), CASE(slow_lock), CASE(slow_child), {0},
     };
     return run_case(argc, argv, cases);
 }

@@ -65,11 +65,11 @@ impl Stamp {
     }
 
     pub fn terms(self) -> Terms {
-        let (kind, op) = (self.choices % (1 << OP_SHIFT), self.choices % (1 << ROOT_SHIFT) >> OP_SHIFT);
+        let (kind, op) = (self.choices % (1 << OP_SHIFT), (self.choices % (1 << ROOT_SHIFT)) >> OP_SHIFT);
         let call = match Collective::ALL.get(kind.wrapping_sub(1) as usize).map(|collective| collective.name()) {
             Some(name) => format!("MPI_{}{}", name[..1].to_uppercase(), &name[1..]),
             None if self == Self::FINALIZE => "MPI_Finalize".into(),
-            None => "a function that sets up a communicator, window or file".into(),
+            None => Terms::SETUP.into(),
         };
         let op = op.checked_sub(1).map(|op| Op::ALL.get(op as usize).map_or("its own operation", |op| op.name()));
         Terms {

@@ -11,6 +11,7 @@ use crate::protocol::{Arrival, Manner, Route, comm_of};
 use crate::request::{Owner, Work};
 use crate::slab::Slab;
 use crate::span::Span;
+use crate::witness::Subject;
 use crate::{CommId, Engine, Label, Mpi, Party, Peer, RequestId, RequestState, Result, Tag, error};
 use dunlin_data::Buffer;
 use hashbrown::HashMap;
@@ -274,6 +275,23 @@ impl Engine {
             Work::Persistent(recipe, current) if let Recipe::Partitioned(side) = **recipe => Ok((side, *current)),
             _ => Err(error!(Request, "the request is not partitioned")),
         }
+    }
+
+    /// The started transfers that lack partitions, each with what it waits for.
+    pub(crate) fn lacking_partitions(&self) -> impl Iterator<Item = (RequestId, Subject)> {
+        let persistent = self.requests.iter().filter(|(_, request)| matches!(request.work, Work::Persistent(..)));
+        persistent.filter_map(|(id, request)| {
+            let (side, current) = self.side_of(RequestId(id)).ok()?;
+            let current = current.filter(|&current| self.requests[current].pending > 0)?;
+            let subject = match side {
+                Side::Receive(slot) => Subject::Message(self.partitioned.inbound.live(slot).target.as_ref()?.pattern?),
+                Side::Send(slot) => {
+                    self.partitioned.outbound.live(slot).as_ref().filter(|side| side.unready > 0)?;
+                    Subject::Other { what: "its own MPI_Pready", comm: request.comm, rank: None }
+                }
+            };
+            Some((current, subject))
+        })
     }
 }
 

@@ -2,11 +2,9 @@
 //!
 //! All of it happens in a rank that has nothing else to do: as it wakes from a sleep, or after a fruitless test.
 
-mod errand;
 mod os;
 mod waits;
 
-pub use errand::Errand;
 pub use waits::Subject;
 
 use crate::matching::Key;
@@ -108,7 +106,7 @@ impl Engine {
         if !self.witness.proves_deadlocks || since.elapsed() < LONG_WAIT || self.has_chores() {
             return None;
         }
-        if Errand::any() || self.reaches_other_jobs() {
+        if self.reaches_other_jobs() {
             return None;
         }
         let balance = self.transport.balance()?;
@@ -144,7 +142,9 @@ impl Mpi {
             let testimony = self.testimony(idle);
             let site = self.unlocked(site);
             match inquiry {
-                Some(inquiry) => _ = self.give_evidence(&Evidence::Testimony { inquiry, site, testimony }),
+                Some(inquiry) => {
+                    _ = self.give_evidence(&Evidence::Testimony { inquiry, site, testimony: Box::new(testimony) })
+                }
                 None if self.standstill() == before && before.is_some_and(|before| before.balance == 0) => {
                     let accounts =
                         [(0, Account { rank: 0, scene: site.scene(&mut OwnStack(stack::described())), testimony })]

@@ -77,18 +77,23 @@ impl Engine {
         }
     }
 
-    /// The unfinished transfers that some thread may wait for: each one's request and key, and its peer if it sends.
-    fn awaited_transfers(&self, idle: Idle) -> impl Iterator<Item = (RequestId, Key, Option<Peer>)> {
+    /// Tells whether some thread may wait for a request.
+    fn is_awaited(&self, idle: Idle) -> impl Fn(RequestId) -> bool {
         let awaited: Vec<_> = self.waiters.awaited().collect();
         let is_unknown = self.witness.subject.is_none() && awaited.contains(&Awaited::AnyEvent);
         let takes_all = is_unknown || matches!(idle, Idle::Testing);
-        let is_awaited = move |id| {
+        move |id| {
             let parent = |&id: &RequestId| {
                 if let Owner::Parent(up) | Owner::Task(up) = self.requests[id].owner { Some(up) } else { None }
             };
             let is_named = |id| awaited.iter().any(|it| matches!(*it, Awaited::Parts(named, _) if named == id));
             takes_all || std::iter::successors(Some(id), parent).any(is_named)
-        };
+        }
+    }
+
+    /// The unfinished transfers that some thread may wait for: each one's request and key, and its peer if it sends.
+    fn awaited_transfers(&self, idle: Idle) -> impl Iterator<Item = (RequestId, Key, Option<Peer>)> {
+        let is_awaited = self.is_awaited(idle);
         let transfers = self.requests.iter().filter_map(|(id, request)| match request.work {
             Work::Posted(node) => Some((RequestId(id), self.posted.pattern(node), None)),
             Work::Send(sending) if request.pending > 0 => Some((RequestId(id), request.key, Some(sending.peer()))),
@@ -111,9 +116,12 @@ impl Engine {
     /// The first few waits, and how many others there are.
     fn waits(&self, idle: Idle) -> (Vec<Wait>, usize) {
         let missed = self.witness.missed.filter(|_| matches!(idle, Idle::Testing)).map(Subject::Message);
-        let mut waits = Vec::from_iter(self.witness.subject.or(missed).map(|it| self.describe_subject(it)));
+        let is_awaited = self.is_awaited(idle);
+        let partitions = self.lacking_partitions().filter(|it| is_awaited(it.0)).map(|it| it.1);
+        let subjects: Vec<_> = self.witness.subject.or(missed).into_iter().chain(partitions).collect();
+        let mut waits: Vec<_> = subjects.iter().take(TOLD).map(|&it| self.describe_subject(it)).collect();
         // The place among the waits of each collective, by its tracker.
-        let (mut places, mut count) = (hashbrown::HashMap::new(), waits.len());
+        let (mut places, mut count) = (hashbrown::HashMap::new(), subjects.len());
         for (id, key, to) in self.awaited_transfers(idle) {
             let request = &self.requests[id];
             let tracker = match (request.owner, Class::of(key.channel)) {

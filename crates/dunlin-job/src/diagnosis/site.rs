@@ -59,7 +59,7 @@ fn c_function(symbol: &str) -> Option<String> {
     let bare =
         || symbol.split_once("<dunlin_c::abi::").map(|parts| parts.0).filter(|it| it.starts_with(char::is_uppercase));
     let name = symbol.strip_prefix("dunlin_c::shims::").or_else(bare)?.split([':', '<']).next()?;
-    Some(format!("MPI_{}", name.trim_start_matches("checked_").trim_end_matches("_general")))
+    Some(format!("MPI_{}", name.trim_start_matches("checked_").trim_end_matches("_general").trim_end_matches("_c")))
 }
 
 fn is_in_library(place: &Place) -> bool {

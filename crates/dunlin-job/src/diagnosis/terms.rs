@@ -14,6 +14,20 @@ pub struct Terms {
 }
 
 impl Terms {
+    /// The call of an exchange that the engine makes for itself.
+    pub const SETUP: &str = "a function that sets up a communicator, window or file";
+
+    /// The collective, as a rank that waits for it in `call` names it.
+    pub(super) fn within(&self, call: &str) -> String {
+        let has_own_exchanges = ["MPI_Win_", "MPI_File_"].iter().any(|prefix| call.starts_with(prefix));
+        let is_completion = ["MPI_Wait", "MPI_Test", "MPI_Request_"].iter().any(|prefix| call.starts_with(prefix));
+        match () {
+            _ if call == self.call => self.to_string().replacen(call, "it", 1),
+            _ if has_own_exchanges || self.call == Self::SETUP && !is_completion => "it".into(),
+            _ => self.to_string(),
+        }
+    }
+
     /// A sentence that names both sides of the collective called `title`, the lower rank first.
     pub fn disagreement(&self, rank: u32, other: &Terms, other_rank: u32, title: &str) -> String {
         if other_rank < rank {

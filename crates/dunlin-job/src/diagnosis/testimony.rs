@@ -16,7 +16,7 @@ pub enum Evidence {
     Testimony {
         inquiry: u32,
         site: Site,
-        testimony: Testimony,
+        testimony: Box<Testimony>,
     },
 }
 

@@ -75,9 +75,7 @@ impl<'a> Waits<'a> {
                 }
                 Wait::Collective { comm, tag, terms, .. } => {
                     let missed = &self.meetings[&(comm.id, *tag, terms)].missed_ranks;
-                    let is_the_call = scene.call.as_ref() == Some(&terms.call);
-                    let what =
-                        if is_the_call { terms.to_string().replacen(&terms.call, "it", 1) } else { terms.to_string() };
+                    let what = terms.within(scene.call.as_deref().unwrap_or_default());
                     let _ = write!(sentence.text, "for {missed} to join {what} on {}", printable(&comm.title));
                 }
             }

@@ -119,7 +119,7 @@ impl Supervisor<'_> {
                 self.sum_up();
             }
             Evidence::Testimony { inquiry, site, testimony } if inquiry == self.inquest.number => {
-                let account = Account { rank: rank as u32, scene: self.inquest.scene(site), testimony };
+                let account = Account { rank: rank as u32, scene: self.inquest.scene(site), testimony: *testimony };
                 self.take_note(None, Note::Account(inquiry, Box::new(account)));
             }
             Evidence::Testimony { .. } => {}
