@@ -13,11 +13,12 @@ mod plan;
 mod reduce;
 
 pub use buffer::{Borrowed, Buffer};
+pub use cpu::copy_in_vectors;
 pub use datatype::{Constructor, Datatype, Distribution, Element, MAX_DEPTH, Order, Section, TypeClass};
 pub use error::{DataError, ErrorKind};
 pub use named::Named;
 pub use plan::{Segment, Segments, copy_bytes};
-pub use reduce::{Kernel, Op, copy_in_vectors};
+pub use reduce::{Kernel, Op};
 
 const _: () = assert!(
     usize::BITS == 64 && cfg!(target_endian = "little"),

@@ -6,6 +6,7 @@ use crate::named::Scalar;
 #[cfg_attr(not(target_arch = "x86_64"), path = "portable.rs")]
 mod target;
 
+pub use target::copy_in_vectors;
 pub(crate) use target::*;
 
 pub(crate) const C_CHAR: Scalar = if std::ffi::c_char::MIN == 0 { Scalar::U8 } else { Scalar::I8 };

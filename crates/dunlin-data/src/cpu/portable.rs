@@ -2,6 +2,8 @@
 
 pub use std::convert::{identity as long_double_from_binary128, identity as long_double_to_binary128};
 
+pub use std::ptr::{copy_nonoverlapping as copy_in_vectors, copy_nonoverlapping as copy_long};
+
 use crate::plan::Window;
 pub(crate) use crate::reduce::Binary128 as LongDouble;
 use crate::reduce::{Apply, Combine, in_lanes};

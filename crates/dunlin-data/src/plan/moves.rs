@@ -2,6 +2,8 @@
 
 use std::mem::MaybeUninit;
 
+use crate::cpu::copy_long;
+
 /// Blocks a multiple of this apart share a few cache sets, from which a stride prefetcher evicts lines before they are
 /// used. Visiting them in Gray-code order keeps it off: a face of a 64^3 array copied about 25% faster on Zen 5.
 const ALIASING_STRIDE: isize = 512;
@@ -52,7 +54,7 @@ pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
         } else if len <= 64 {
             both_ends::<32>(from, to, len);
         } else {
-            std::ptr::copy_nonoverlapping(from, to, len);
+            copy_long(from, to, len);
         }
     }
 }
@@ -76,7 +78,7 @@ pub(super) unsafe fn block<const HEAD: usize, const TAIL: usize>(from: *const u8
     // SAFETY: the caller gives `len` valid bytes at both, which is at least `HEAD` and `TAIL`.
     unsafe {
         if HEAD == 0 {
-            return std::ptr::copy_nonoverlapping(from, to, len);
+            return copy_long(from, to, len);
         }
         fixed::<HEAD>(from, to);
         fixed::<TAIL>(from.add(len - TAIL), to.add(len - TAIL));

@@ -8,8 +8,6 @@ use std::sync::atomic::{self, compiler_fence};
 use half::slice::HalfFloatSliceExt;
 
 use super::numbers::{Located, Real, is_nan};
-use crate::copy_bytes;
-use crate::cpu::{LINE, widest};
 
 pub(crate) type Apply = unsafe fn(left: *const u8, right: *const u8, out: *mut u8, bytes: usize);
 
@@ -53,27 +51,6 @@ operations! {
     Band: Bits |left, right| left & right;
     Bor: Bits |left, right| left | right;
     Bxor: Bits |left, right| left ^ right;
-}
-
-/// Copies with vector moves, which leave the bytes in the nearest cache. For some kilobytes that come from another core
-/// and are then read, that is a tenth quicker than `memcpy`.
-///
-/// # Safety
-/// As for [`copy_bytes`].
-pub unsafe fn copy_in_vectors(from: *const u8, to: *mut u8, len: usize) {
-    struct Keep;
-    impl Combine<u64> for Keep {
-        #[inline(always)]
-        fn combine(left: u64, _: u64) -> u64 {
-            left
-        }
-    }
-    let whole = len - len % LINE;
-    // SAFETY: the caller's promise.
-    unsafe {
-        widest::<u64, Keep>()(from, from, to, whole);
-        copy_bytes(from.add(whole), to.add(whole), len - whole);
-    }
 }
 
 /// `MPI_MAXLOC` or `MPI_MINLOC`. Of equal values, or two NaNs, the lower index wins.

@@ -3,8 +3,6 @@
 mod loops;
 mod numbers;
 
-pub use loops::copy_in_vectors;
-
 use std::sync::OnceLock;
 
 use half::{bf16, f16};

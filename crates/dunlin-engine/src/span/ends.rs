@@ -20,7 +20,11 @@ pub trait Source {
     unsafe fn read(&self, offset: usize, out: *mut u8, len: usize);
 }
 
-const PLAIN_FRAGMENT: usize = 16 << 10;
+/// A quarter of the message lets the two copies overlap well; the bounds keep the cost of frames, and the lag, small.
+#[inline]
+fn plain_fragment(len: usize) -> usize {
+    (len / 4).next_power_of_two().clamp(8 << 10, 32 << 10)
+}
 
 impl Source for Buffer {
     #[inline(always)]
@@ -57,7 +61,11 @@ impl Source for Span {
 
     #[inline]
     fn fragment(&self) -> usize {
-        if let Some(Shape::Typed(buffer, _)) = self.shape.as_deref() { buffer.fragment() } else { PLAIN_FRAGMENT }
+        if let Some(Shape::Typed(buffer, _)) = self.shape.as_deref() {
+            buffer.fragment()
+        } else {
+            plain_fragment(self.len)
+        }
     }
 
     #[inline(always)]

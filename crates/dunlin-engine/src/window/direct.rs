@@ -98,6 +98,7 @@ pub unsafe fn move_bytes(from: *const u8, to: *mut u8, len: usize) {
             8 => to.cast::<MaybeUninit<u64>>().write_unaligned(from.cast::<MaybeUninit<u64>>().read_unaligned()),
             4 => to.cast::<MaybeUninit<u32>>().write_unaligned(from.cast::<MaybeUninit<u32>>().read_unaligned()),
             ..=64 => copy_bytes(from, to, len),
+            _ if from.addr().abs_diff(to.addr()) >= len => copy_bytes(from, to, len),
             _ => std::ptr::copy(from, to, len),
         }
     }

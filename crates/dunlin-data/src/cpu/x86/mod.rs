@@ -1,11 +1,14 @@
 //! x86-64, whose vector width is found at run time.
 
+mod copy;
 mod long_double;
 mod masked;
 
 use std::arch::x86_64::*;
 use std::sync::LazyLock;
 
+pub use copy::copy_in_vectors;
+pub(crate) use copy::copy_long;
 pub(crate) use long_double::*;
 pub(crate) use masked::MaskedMoves;
 
