@@ -8,6 +8,8 @@ use std::sync::atomic::{self, compiler_fence};
 use half::slice::HalfFloatSliceExt;
 
 use super::numbers::{Located, Real, is_nan};
+use crate::copy_bytes;
+use crate::cpu::widest;
 
 pub(crate) type Apply = unsafe fn(left: *const u8, right: *const u8, out: *mut u8, bytes: usize);
 
