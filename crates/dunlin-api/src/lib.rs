@@ -9,7 +9,7 @@ mod kinds;
 mod shims;
 
 pub use constants::{Constant, Family, families};
-pub use fortran::{fortran_files, fortran_wrappers};
+pub use fortran::{fortran_files, fortran_wrappers, other_fortran_exports};
 pub use functions::{Argument, Direction, Form, Function, functions};
 pub use header::headers;
 pub use kinds::Kind;

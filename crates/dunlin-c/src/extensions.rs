@@ -4,9 +4,11 @@ use crate::abi::{Abi, Mpich};
 use crate::args::{Comm, Handle};
 use crate::fault::{abort, fault, raise};
 
+pub const ABSENT: &str = "Dunlin does not have this extension, which is not part of MPI";
+
 /// Fails a call of the extension `name`.
 pub fn absent(name: &str) -> i32 {
-    let fault = fault!(UnsupportedOperation, "Dunlin does not have this extension, which is not part of MPI");
+    let fault = fault!(UnsupportedOperation, "{ABSENT}");
     raise(Mpich::DIALECT, name, Comm::NULL.into(), fault)
 }
 

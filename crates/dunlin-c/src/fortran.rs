@@ -1,7 +1,8 @@
 //! What `libmpifort` needs to say and C's functions cannot. These symbols are private to the two libraries.
 
 use crate::args::{Comm, FromC, Handle, Keyval, ToC};
-use crate::fault::{fault, raise};
+use crate::extensions::ABSENT;
+use crate::fault::{abort, fault, raise};
 use crate::objects::attributes::{self, Language};
 use crate::objects::handlers::Owner;
 use crate::objects::sections;
@@ -19,6 +20,7 @@ macro_rules! export_for_fortran {
             dunlin_fortran_refuse_section = refuse_section(call: *const std::ffi::c_char) -> i32;
             dunlin_fortran_adopt_key = adopt_key(keyval: i32, narrow: bool) -> ();
             dunlin_fortran_integer_key = integer_key(keyval: i32) -> i32;
+            dunlin_fortran_lacks = lacks(extension: *const std::ffi::c_char) -> !;
             dunlin_fortran_has_rank = has_rank(comm: i32, rank: i32) -> bool;
         }
 
@@ -30,6 +32,8 @@ macro_rules! export_for_fortran {
         $crate::export_for_fortran! {
             sentinels:
             mpipriv1_[28] mpipriv2_[24] mpiprivc_[2] mpifcmb5_[4] mpifcmb9_[4] mpifcmba_[4]
+            mpipriv1[28] mpipriv2[24] mpiprivc[2] mpifcmb5[4] mpifcmb9[4] mpifcmba[4]
+            MPIPRIV1[28] MPIPRIV2[24] MPIPRIVC[2] MPIFCMB5[4] MPIFCMB9[4] MPIFCMBA[4]
             MPIR_F08_MPI_BOTTOM[4] MPIR_F08_MPI_IN_PLACE[4]
             MPIR_F08_MPI_STATUS_IGNORE_OBJ[20] MPIR_F08_MPI_STATUSES_IGNORE_OBJ[20]
             __mpi_f08_link_constants_MOD_mpi_argv_null[1] __mpi_f08_link_constants_MOD_mpi_argvs_null[1]
@@ -98,6 +102,15 @@ pub unsafe fn refuse_section(call: *const c_char) -> i32 {
     let fault = fault!(Buffer, "the array section has gaps, and this call needs contiguous memory");
     // SAFETY: the caller's promise.
     raise(Mpich::DIALECT, &unsafe { CStr::from_ptr(call) }.to_string_lossy(), Owner::Comm(Comm::NULL), fault)
+}
+
+/// Ends the job for a call of one of MPICH's extensions. Their arguments are not described, so no `ierror` can be set.
+///
+/// # Safety
+/// `extension` is a C string.
+pub unsafe fn lacks(extension: *const c_char) -> ! {
+    // SAFETY: the caller's promise.
+    abort(1, &format!("{}: {ABSENT}", unsafe { CStr::from_ptr(extension) }.to_string_lossy()))
 }
 
 /// Says that a new key's callbacks are Fortran's, and take default integers if `narrow`.

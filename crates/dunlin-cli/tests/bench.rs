@@ -13,7 +13,12 @@ use support::{Abi, compile, mpiexec, outcome, succeed, tool};
 /// It has no compiler.
 fn bench(folder: &Path, words: &str) -> Command {
     let mut command = tool("dunlin");
-    command.arg("bench").args(words.split(' ')).args(["--timeout", "120"]).current_dir(folder).env("DUNLIN_CC", "false");
+    command
+        .arg("bench")
+        .args(words.split(' '))
+        .args(["--timeout", "120"])
+        .current_dir(folder)
+        .env("DUNLIN_CC", "false");
     command
 }
 
@@ -24,7 +29,9 @@ fn json(path: impl AsRef<Path>) -> Value {
 /// The tests that have timings, each with its link.
 fn tests(report: &Value) -> Vec<String> {
     let timings = report["timings"].as_array().unwrap();
-    assert!(timings.iter().all(|timing| timing["microseconds"].as_f64().unwrap() > 0.0 || timing["test"] == "overhead"));
+    assert!(
+        timings.iter().all(|timing| timing["microseconds"].as_f64().unwrap() > 0.0 || timing["test"] == "overhead")
+    );
     let name = |it: &Value| format!("{} {}", it["test"].as_str().unwrap(), it["link"].as_str().unwrap_or("all"));
     let mut names: Vec<_> = timings.iter().map(name).collect();
     names.dedup();
@@ -35,7 +42,8 @@ fn tests(report: &Value) -> Vec<String> {
 fn results_come_as_a_table_json_and_a_plot() {
     let folder = tempfile::tempdir().unwrap();
     let table = succeed(&mut bench(folder.path(), "-n 3 -l --time 0.01 -json=all.json --plot all.svg"));
-    let (report, plot) = (json(folder.path().join("all.json")), fs::read_to_string(folder.path().join("all.svg")).unwrap());
+    let (report, plot) =
+        (json(folder.path().join("all.json")), fs::read_to_string(folder.path().join("all.svg")).unwrap());
     assert_eq!([&report["format"], &report["ranks"], &report["nodes"]], [1, 3, 1]);
     assert_eq!(tests(&report)[..5], ["latency node", "bandwidth node", "overhead node", "ring all", "barrier all"]);
     assert_eq!(tests(&report).len(), 14);
@@ -92,11 +100,16 @@ fn a_cluster_is_measured_and_its_figures_are_used() {
 #[test]
 fn all_ranks_of_a_job_have_the_same_figures() {
     let folder = tempfile::tempdir().unwrap();
-    let files = [("slow_start", "node_latency = 1e9\ncache_rate = 1e9"), ("slow_copy", "node_latency = 0.001\ncache_rate = 0.001")];
+    let files = [
+        ("slow_start", "node_latency = 1e9\ncache_rate = 1e9"),
+        ("slow_copy", "node_latency = 0.001\ncache_rate = 0.001"),
+    ];
     let choices = files.map(|(name, figures)| {
         fs::write(folder.path().join(name), format!("format = 1\n{figures}\n")).unwrap();
         let mut explain = tool("dunlin");
-        explain.args("explain allreduce --ranks 6 --bytes 8000".split(' ')).env("DUNLIN_FIGURES", folder.path().join(name));
+        explain
+            .args("explain allreduce --ranks 6 --bytes 8000".split(' '))
+            .env("DUNLIN_FIGURES", folder.path().join(name));
         succeed(&mut explain).lines().find_map(|line| Some(line.strip_prefix("* ")?.split(' ').next()?.to_owned()))
     });
     assert_ne!(choices[0], choices[1]);
@@ -110,5 +123,8 @@ fn all_ranks_of_a_job_have_the_same_figures() {
     assert!(succeed(job.current_dir(&folder)).ends_with("all passed\n"));
 
     let ended = outcome(mpiexec().arg("true").env("DUNLIN_FIGURES", "/no/such/file"));
-    assert!(ended.code == Some(1) && ended.stderr.contains("DUNLIN_FIGURES is \"/no/such/file\": No such file"), "{ended:?}");
+    assert!(
+        ended.code == Some(1) && ended.stderr.contains("DUNLIN_FIGURES is \"/no/such/file\": No such file"),
+        "{ended:?}"
+    );
 }

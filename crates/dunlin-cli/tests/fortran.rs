@@ -36,7 +36,7 @@ fn skip(reason: &str) {
 
 #[test]
 fn old_programs_need_no_flag() {
-    for flags in ["", "-fsecond-underscore -no-pie -fno-pie"] {
+    for flags in ["", "-fsecond-underscore -no-pie -fno-pie", "-fno-underscoring"] {
         passes(&format!("mpif77 {flags} \"$SOURCES/legacy.f\"; mpiexec -n 3 ./a.out"));
     }
 }
@@ -73,6 +73,14 @@ fn c_and_fortran_share_their_objects() {
         "mpicc -Wall -Werror -c \"$SOURCES/mixed.c\"; mpifort -Wall -Werror \"$SOURCES/mixed.F90\" mixed.o
         mpiexec -n 2 ./a.out",
     );
+}
+
+#[test]
+fn an_extension_of_mpichs_ends_the_job_by_name() {
+    let program = "include 'mpif.h'; call MPI_Init(i); if (MPIX_Query_cuda_support() == 0) call MPIX_Comm_revoke(0, i)";
+    let Outcome { code, stderr, .. } =
+        in_scratch(&format!("echo \"{program}; end\" | tr ';' '\\n' > a.f90; dunlin run -n 1 a.f90"));
+    assert!(code == Some(1) && stderr.contains("MPIX_Comm_revoke: Dunlin does not have"), "{stderr}");
 }
 
 #[test]
@@ -159,9 +167,9 @@ fn every_routine_of_mpichs_library_is_there() {
     };
     let ours = &symbols(prefix().join("lib/libmpifort.so.12")) | &symbols(prefix().join("lib/libmpi.so.12"));
     let is_public = |name: &&String| {
-        let is_routine = ["mpi_", "pmpi_", "pmpir_"].iter().any(|it| name.starts_with(it)) && name.ends_with('_');
-        let is_internal = ["mpix", "Mpix", "stream", "c_interface", "___copy", "_assign_", "c2f08", "f082c"];
-        (is_routine || name.contains("_MOD_")) && !is_internal.iter().any(|part| name.contains(part))
+        // Only MPICH's own wrappers use these: its pointers to the sentinels, and C's status as a Fortran type.
+        let is_internal = ["MPIR_F_", "MPI_F_ARGV", "MPI_F_ERRCODES", "c_interface", "_assign_", "c2f08", "f082c"];
+        !is_internal.iter().any(|part| name.contains(part))
     };
     let theirs = symbols(theirs.join("../lib/libmpifort.so.12"));
     let missing: Vec<_> = theirs.difference(&ours).filter(is_public).collect();

@@ -16,12 +16,13 @@ struct TypeRecord {
     finalizers: [usize; 2],
 }
 
+unsafe extern "C" fn copy<const SIZE: usize>(from: *const u8, to: *mut u8) {
+    from.copy_to(to, SIZE);
+}
+
 impl TypeRecord {
     /// `name` is the module's and the type's, as gfortran joins them.
     const fn new<const SIZE: usize>(name: &str) -> Self {
-        unsafe extern "C" fn copy<const SIZE: usize>(from: *const u8, to: *mut u8) {
-            from.copy_to(to, SIZE);
-        }
         // `SAME_TYPE_AS` may compare this number, which is the sdbm hash in eight digits.
         let (mut hash, mut index) = (0u32, 0);
         while index < name.len() {
@@ -34,39 +35,44 @@ impl TypeRecord {
 }
 
 macro_rules! type_records {
-    ($name:literal $size:literal) => {
-        type_records!("mpi_f08_types" $name $size);
-        type_records!("mpi_constants" $name $size);
+    ($name:expr, $size:literal) => {
+        type_records!("mpi_f08_types", $name, $size);
+        type_records!("mpi_constants", $name, $size);
     };
-    ($module:literal $name:literal $size:literal) => {
+    ($module:literal, $name:expr, $size:literal) => {
         const _: () = {
-            #[unsafe(export_name = concat!("__", $module, "_MOD___vtab_", $module, "_Mpi_", $name))]
-            static RECORD: TypeRecord = TypeRecord::new::<$size>(concat!($module, "_Mpi_", $name));
-            #[unsafe(export_name = concat!("__", $module, "_MOD___def_init_", $module, "_Mpi_", $name))]
+            #[unsafe(export_name = concat!("__", $module, "_MOD___vtab_", $module, "_", $name))]
+            static RECORD: TypeRecord = TypeRecord::new::<$size>(concat!($module, "_", $name));
+            #[unsafe(export_name = concat!("__", $module, "_MOD___def_init_", $module, "_", $name))]
             static DEFAULT: [u8; $size] = [0; $size];
         };
+        exports!(concat!("__", $module, "_MOD___copy_", $module, "_", $name) => (from: *const u8, to: *mut u8) -> () {
+            copy::<$size>(from, to);
+        });
     };
 }
 
+/// `$family` is what follows "mpi" in the types' names.
 macro_rules! handle_types {
-    ($($name:literal)+) => {$(
-        type_records!($name 4);
-        handle_types!($name, "eq", ==);
-        handle_types!($name, "neq", !=);
+    ($family:literal: $($name:literal)+) => {$(
+        type_records!(concat!("Mpi", $family, $name), 4);
+        handle_types!($family, $name, "eq", ==);
+        handle_types!($family, $name, "neq", !=);
     )+};
-    ($name:literal, $word:literal, $operator:tt) => {
+    ($family:literal, $name:literal, $word:literal, $operator:tt) => {
         exports!(
             concat!("__mpi_constants_MOD_", $name, $word),
-            concat!("__mpi_f08_types_MOD_mpi_", $name, "_", $word),
-            concat!("__mpi_f08_types_MOD_mpi_", $name, "_f08_", $word, "_f"),
-            concat!("__mpi_f08_types_MOD_mpi_", $name, "_f_", $word, "_f08")
+            concat!("__mpi_f08_types_MOD_mpi", $family, $name, "_", $word),
+            concat!("__mpi_f08_types_MOD_mpi", $family, $name, "_f08_", $word, "_f"),
+            concat!("__mpi_f08_types_MOD_mpi", $family, $name, "_f_", $word, "_f08")
             => (a: &i32, b: &i32) -> i32 { (a $operator b).into() }
         );
     };
 }
 
-handle_types!("comm" "datatype" "errhandler" "file" "group" "info" "message" "op" "request" "session" "win");
-type_records!("status" 20);
+handle_types!("_": "comm" "datatype" "errhandler" "file" "group" "info" "message" "op" "request" "session" "win");
+handle_types!("x_": "stream");
+type_records!("Mpi_status", 20);
 
 /// MPICH has an `MPI_Sizeof` for each type, and in its `mpi` module for scalars and for vectors.
 macro_rules! sizes {

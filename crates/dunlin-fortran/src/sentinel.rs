@@ -5,20 +5,33 @@
 use crate::constants::{mpich, standard};
 use std::ptr::without_provenance_mut;
 
-unsafe extern "C" {
-    /// `MPI_BOTTOM`, `MPI_IN_PLACE` and `MPI_STATUS_IGNORE`.
-    static mpipriv1_: [i32; 7];
-    /// `MPI_STATUSES_IGNORE` and `MPI_ERRCODES_IGNORE`.
-    static mpipriv2_: [i32; 6];
-    /// `MPI_ARGVS_NULL` and `MPI_ARGV_NULL`.
-    static mpiprivc_: [u8; 2];
-    #[link_name = "mpifcmb5_"]
-    static UNWEIGHTED: i32;
-    #[link_name = "mpifcmb9_"]
-    static WEIGHTS_EMPTY: i32;
-    #[link_name = "mpifcmba_"]
-    static AUTOMATIC: u8;
+/// Declares common blocks by the names that compilers give them, and for each a function that lists their addresses.
+macro_rules! common_blocks {
+    ($($(#[$doc:meta])* $block:ident: $type:ty = $($symbol:ident)+;)+) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        fn $block() -> [*const $type; 3] {
+            unsafe extern "C" {
+                $(static $symbol: $type;)+
+            }
+            [$(&raw const $symbol),+]
+        }
+    )+};
+}
 
+common_blocks! {
+    /// `MPI_BOTTOM`, `MPI_IN_PLACE` and `MPI_STATUS_IGNORE`.
+    first_block: i32 = mpipriv1_ mpipriv1 MPIPRIV1;
+    /// `MPI_STATUSES_IGNORE` and `MPI_ERRCODES_IGNORE`.
+    second_block: i32 = mpipriv2_ mpipriv2 MPIPRIV2;
+    /// `MPI_ARGVS_NULL` and `MPI_ARGV_NULL`.
+    argument_block: u8 = mpiprivc_ mpiprivc MPIPRIVC;
+    unweighted: i32 = mpifcmb5_ mpifcmb5 MPIFCMB5;
+    weights_empty: i32 = mpifcmb9_ mpifcmb9 MPIFCMB9;
+    automatic: u8 = mpifcmba_ mpifcmba MPIFCMBA;
+}
+
+unsafe extern "C" {
     #[link_name = "MPIR_F08_MPI_BOTTOM"]
     static F08_BOTTOM: u8;
     #[link_name = "MPIR_F08_MPI_IN_PLACE"]
@@ -41,27 +54,29 @@ unsafe extern "C" {
     static F08_ARGVS: u8;
 }
 
-/// `special` if `start` is either of `sentinels`.
+/// Whether `start` is the `index`th member of the common block, or else `mpi_f08`'s variable.
 #[inline(always)]
-fn replace<T>(start: *mut T, sentinels: [*const T; 2], special: i32) -> *mut T {
-    let is_sentinel = start.cast_const() == sentinels[0] || start.cast_const() == sentinels[1];
-    if is_sentinel { without_provenance_mut(special as usize) } else { start }
+fn is<T, U>(start: *const T, block: [*const U; 3], index: usize, in_f08: *const T) -> bool {
+    let origin = start.cast::<U>().wrapping_sub(index);
+    origin == block[0] || start == in_f08 || origin == block[1] || origin == block[2]
 }
 
 #[inline(always)]
-fn member<T, const N: usize>(block: *const [T; N], index: usize) -> *const T {
-    block.cast::<T>().wrapping_add(index)
+fn replace<T, U>(start: *mut T, block: [*const U; 3], index: usize, in_f08: *const T, special: i32) -> *mut T {
+    if is(start, block, index, in_f08) { without_provenance_mut(special as usize) } else { start }
 }
 
 #[inline]
 pub fn buffer(start: *mut u8) -> *mut u8 {
-    let start = replace(start, [member(&raw const mpipriv1_, 0).cast(), &raw const F08_BOTTOM], mpich::BOTTOM);
-    replace(start, [member(&raw const mpipriv1_, 1).cast(), &raw const F08_IN_PLACE], mpich::IN_PLACE)
+    if is(start, first_block(), 1, &raw const F08_IN_PLACE) {
+        return without_provenance_mut(mpich::IN_PLACE as usize);
+    }
+    replace(start, first_block(), 0, &raw const F08_BOTTOM, mpich::BOTTOM)
 }
 
 /// A buffer for buffered sends.
 pub fn attached(start: *mut u8) -> *mut u8 {
-    replace(start, [&raw const AUTOMATIC, &raw const F08_AUTOMATIC], mpich::BUFFER_AUTOMATIC)
+    replace(start, automatic(), 0, &raw const F08_AUTOMATIC, mpich::BUFFER_AUTOMATIC)
 }
 
 /// The place for the address of a buffer that is being detached.
@@ -85,27 +100,26 @@ impl Drop for Detached {
 
 #[inline]
 pub fn status(start: *mut i32) -> *mut i32 {
-    replace(start, [member(&raw const mpipriv1_, 2), &raw const F08_STATUS], mpich::STATUS_IGNORE)
+    replace(start, first_block(), 2, &raw const F08_STATUS, mpich::STATUS_IGNORE)
 }
 
 /// Old programs pass the sentinel for one status here too, and it has no room for many.
 #[inline]
 pub fn statuses(start: *mut i32) -> *mut i32 {
-    replace(status(start), [member(&raw const mpipriv2_, 0), &raw const F08_STATUSES], mpich::STATUSES_IGNORE)
+    replace(status(start), second_block(), 0, &raw const F08_STATUSES, mpich::STATUSES_IGNORE)
 }
 
 pub fn error_codes(start: *mut i32) -> *mut i32 {
-    replace(start, [member(&raw const mpipriv2_, 5), &raw const F08_ERRCODES], mpich::ERRCODES_IGNORE)
+    replace(start, second_block(), 5, &raw const F08_ERRCODES, mpich::ERRCODES_IGNORE)
 }
 
 /// C's two sentinels have the standard ABI's values in both.
 pub fn weights(start: *mut i32) -> *mut i32 {
-    let start = replace(start, [&raw const UNWEIGHTED, &raw const F08_UNWEIGHTED], standard::UNWEIGHTED);
-    replace(start, [&raw const WEIGHTS_EMPTY, &raw const F08_WEIGHTS_EMPTY], standard::WEIGHTS_EMPTY)
+    let start = replace(start, unweighted(), 0, &raw const F08_UNWEIGHTED, standard::UNWEIGHTED);
+    replace(start, weights_empty(), 0, &raw const F08_WEIGHTS_EMPTY, standard::WEIGHTS_EMPTY)
 }
 
 /// Whether this is `MPI_ARGV_NULL` or `MPI_ARGVS_NULL`.
 pub fn is_no_arguments(start: *const u8) -> bool {
-    [member(&raw const mpiprivc_, 0), member(&raw const mpiprivc_, 1), &raw const F08_ARGV, &raw const F08_ARGVS]
-        .contains(&start)
+    is(start, argument_block(), 0, &raw const F08_ARGVS) || is(start, argument_block(), 1, &raw const F08_ARGV)
 }

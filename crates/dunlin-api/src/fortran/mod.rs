@@ -4,8 +4,10 @@
 
 mod constants;
 mod interfaces;
+mod names;
 mod wrappers;
 
+pub use names::other_exports as other_fortran_exports;
 pub use wrappers::fortran_wrappers;
 
 use crate::{Argument, Direction, Function, functions};

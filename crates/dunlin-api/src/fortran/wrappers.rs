@@ -1,7 +1,8 @@
-//! Writes the Rust side of `libmpifort`: for each routine a wrapper that calls the C function, and its linker names.
+//! Writes the Rust side of `libmpifort`: for each routine a wrapper that calls the C function.
 //!
 //! A wrapper is one call. An argument that must be converted back is a temporary, which does so as it is dropped.
 
+use super::names::symbols_of;
 use super::{Binding, Gaps, constants, routines};
 use crate::shims::signature;
 use crate::{Argument, Direction, Function};
@@ -60,29 +61,6 @@ fn wrappers(function: &Function) -> String {
         )
     };
     groups.into_iter().enumerate().map(define).collect()
-}
-
-fn symbols_of(function: &Function, binding: Binding) -> Vec<String> {
-    let (name, suffix) = (function.name.to_lowercase(), binding.suffix());
-    let mut stems = vec![format!("{name}{suffix}_")];
-    let mut prefixes = vec!["mpi_", "pmpi_"];
-    if binding == Binding::Classic {
-        // The first is for -fsecond-underscore.
-        stems.push(format!("{name}__"));
-        stems.extend(function.has_pointer_form().then(|| format!("{name}_cptr_")));
-    } else if binding == Binding::F08Described || !function.has_buffer() {
-        // MPICH's own names for the profiling routines, and for the large forms before its version 4.1.
-        prefixes.push("pmpir_");
-        stems.extend(name.strip_suffix("_c").map(|name| format!("{name}{suffix}_large_")));
-    }
-    let mut symbols: Vec<_> =
-        prefixes.iter().flat_map(|prefix| stems.iter().map(move |stem| format!("{prefix}{stem}"))).collect();
-    if binding == Binding::F08Described && function.keeps_buffers() {
-        symbols.extend(["MPI", "PMPI"].map(|prefix| format!("{prefix}_{}{suffix}", function.name)));
-    } else if binding == Binding::F08 && function.chapter == "Handle conversion" {
-        symbols.extend(["mpi", "pmpi"].map(|prefix| format!("__mpi_f08_types_MOD_{prefix}_{name}")));
-    }
-    symbols
 }
 
 #[derive(PartialEq)]

@@ -30,6 +30,8 @@ program sections
   call messages(4)
   call messages(100000)
   call components()
+  call pointers()
+  call other_elements()
   call collectives(3)
   call collectives(40000)
   call packing()
@@ -82,6 +84,62 @@ contains
     call MPI_Send(pattern(me, 5), 5, MPI_INTEGER, next, 1, world)
     call MPI_Wait(request, MPI_STATUS_IGNORE)
     CHECK(all(p%id == pattern(previous, 5)) .and. all(p%mass == 1))
+  end subroutine
+
+  ! A pointer to a component has gaps that are not a whole number of elements.
+  subroutine pointers()
+    type particle
+      integer :: id, pair(2)
+      real(8) :: mass
+    end type
+    type(particle), target, asynchronous :: p(5), q(2, 3)
+    integer, pointer, asynchronous :: ids(:), grid(:, :)
+    type(MPI_Request) :: request
+    p = particle(0, 7, 1)
+    q = particle(0, 7, 1)
+    ids => p%id
+    grid => q%id
+    call MPI_Sendrecv(pattern(me, 5), 5, MPI_INTEGER, next, 1, ids, 5, MPI_INTEGER, previous, 1, world, MPI_STATUS_IGNORE)
+    CHECK(all(p%id == pattern(previous, 5)) .and. all(p%pair(1) == 7))
+    call MPI_Irecv(grid, 5, MPI_INTEGER, next, 2, world, request)
+    call MPI_Send(ids, 5, MPI_INTEGER, previous, 2, world)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    CHECK(all(reshape(q%id, [6]) == [pattern(me, 5), 0]) .and. all(q%pair(1) == 7))
+    call MPI_Allreduce(MPI_IN_PLACE, ids(5:1:-2), 3, MPI_INTEGER, MPI_MIN, world)
+    CHECK(all(p(::2)%id == [1, 3, 5]) .and. all(p%pair(1) == 7))
+    associate (ids => p%id)
+      call MPI_Bcast(ids, 5, MPI_INTEGER, 1, world)
+    end associate
+    CHECK(all(p%id == pattern(0, 5)) .and. all(p%pair(1) == 7))
+    call MPI_Allreduce(MPI_IN_PLACE, p%id, 5, MPI_INTEGER, MPI_SUM, world)
+    CHECK(all(p%id == ranks * pattern(0, 5)) .and. all(p%pair(1) == 7))
+  end subroutine
+
+  subroutine other_elements()
+    type pair
+      integer :: left, right
+    end type
+    character(4), asynchronous :: words(4)
+    type(pair), asynchronous :: pairs(4)
+    complex(8), asynchronous :: z(4)
+    logical, asynchronous :: flags(4)
+    type(MPI_Request) :: requests(4)
+    words = merge(['zero', 'one ', 'two ', 'end '], ['....', '....', '....', '....'], me == 0)
+    pairs = pair(me, -me)
+    z = cmplx(me, 1, 8)
+    flags = me == 0
+    call MPI_Ibcast(words(::2), 8, MPI_CHARACTER, 0, world, requests(1))
+    call MPI_Ibcast(pairs(2::2), 4, MPI_INTEGER, 0, world, requests(2))
+    call MPI_Iallreduce(MPI_IN_PLACE, z(::3), 2, MPI_DOUBLE_COMPLEX, MPI_SUM, world, requests(3))
+    call MPI_Allreduce_init(MPI_IN_PLACE, flags(::2), 2, MPI_LOGICAL, MPI_LOR, world, MPI_INFO_NULL, requests(4))
+    call MPI_Start(requests(4))
+    call MPI_Waitall(4, requests, MPI_STATUSES_IGNORE)
+    call MPI_Request_free(requests(4))
+    CHECK(me == 0 .or. all(words == ['zero', '....', 'two ', '....']))
+    CHECK(all(pairs%right == [-me, 0, -me, 0]) .and. all(nint(aimag(z)) == [ranks, 1, 1, ranks]))
+    CHECK(all(flags(::2)) .and. (flags(2) .eqv. me == 0))
+    call MPI_Bcast(words(2::2), 8, MPI_CHARACTER, 0, world)
+    CHECK(all(words == ['zero', 'one ', 'two ', 'end ']))
   end subroutine
 
   subroutine collectives(n)
