@@ -31,7 +31,7 @@ fn program_passes(name: &str) {
 
 fn skip(reason: &str) {
     // Not `eprintln!`, which the harness would hide.
-    writeln!(std::io::stderr(), "skipped: {reason}").unwrap();
+    std::io::stderr().write_all(format!("skipped: {reason}\n").as_bytes()).unwrap();
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn every_routine_of_mpichs_library_is_there() {
     let is_public = |name: &&String| {
         // Only MPICH's own wrappers use these: its pointers to the sentinels, and C's status as a Fortran type.
         let is_internal = ["MPIR_F_", "MPI_F_ARGV", "MPI_F_ERRCODES", "c_interface", "_assign_", "c2f08", "f082c"];
-        !is_internal.iter().any(|part| name.contains(part))
+        !["_init", "_fini"].contains(&name.as_str()) && !is_internal.iter().any(|part| name.contains(part))
     };
     let theirs = symbols(theirs.join("../lib/libmpifort.so.12"));
     let missing: Vec<_> = theirs.difference(&ours).filter(is_public).collect();
