@@ -222,6 +222,32 @@ CASE(bounded_memory) {
     CHECK(peak_bytes() - before < ITEMS * (long)sizeof item / 4);
 }
 
+typedef char Node[8192];
+
+/* An item starts with a node's height, and makes two children on ranks drawn from `state[0]`. `state[1]` counts leaves. */
+static void divide(const void *items, int count, int source, Dunlin_Aggregator aggregator, void *state) {
+    (void)source;
+    EACH(i, count) {
+        Node child = {((const Node *)items)[i][0] - 1};
+        if (child[0] < 0) ((uint64_t *)state)[1]++;
+        else EACH(twin, 2) Dunlin_Aggregator_push(aggregator, child, draw(state, ranks));
+    }
+}
+
+CASE(bounded_memory_as_items_multiply) {
+    enum { HEIGHT = 16 };
+    uint64_t state[2] = {me, 0};
+    long before = peak_bytes();
+    Dunlin_Aggregator aggregator;
+    Dunlin_Aggregator_create(divide, state, sizeof(Node), WORLD, &aggregator);
+    if (me == 0) Dunlin_Aggregator_push(aggregator, (Node){HEIGHT}, 0);
+    Dunlin_Aggregator_free(&aggregator);
+    CHECK_EQ(sum_over(WORLD, (int)state[1]), 1 << HEIGHT);
+    /* Level by level, a rank would hold over half of its share of the leaves. */
+    DESCRIBE("%ld MB more", (peak_bytes() - before) >> 20);
+    CHECK(peak_bytes() - before < (8 << 20) + ((long)sizeof(Node) << HEIGHT) / ranks / 4);
+}
+
 static void flush_inside(const void *items, int count, int source, Dunlin_Aggregator aggregator, void *code) {
     (void)items, (void)count, (void)source;
     *(int *)code = Dunlin_Aggregator_free(&aggregator);

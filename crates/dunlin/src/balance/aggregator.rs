@@ -1,25 +1,26 @@
 //! Batching tiny items.
 //!
-//! Memory is bounded in three ways. Only a few batches to one rank may be unhandled. The program's `push` waits while
-//! more than that are ready. A handler cannot wait, so a rank whose handler piles batches up asks all ranks to pause
-//! their programs' pushes.
+//! A batch has a depth: 0 if the program filled it, and otherwise one more than the batch whose handler did. Memory is
+//! bounded as in a depth-first search. Only a few batches to one rank may be unhandled, and the rest wait. A rank
+//! handles the deepest batch that it has, and none while a deeper one of its own waits.
+//!
+//! That cannot deadlock. A batch waits only behind an unhandled one that is as deep, so the deepest that waits on any
+//! rank is behind one that its receiver may handle.
 
 use super::Site;
 use super::agree::{agree, member};
-use super::post::{Letter, Note, Post};
+use super::post::{Depth, Letter, MOST_DEPTH, Note, Post};
 use crate::error::{During, Inner};
 use crate::{Comm, Error, ErrorKind, Message, Result};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
 
 /// The bytes of all of a rank's open batches, if each is to be within [`BATCH_BYTES`].
 const OPEN_BYTES: usize = 2 << 20;
 /// The engine sends up to 16 KiB without waiting for a match.
 const BATCH_BYTES: RangeInclusive<usize> = 512..=16 << 10;
-/// Batches that may be on their way to one rank.
+/// Batches that may be unhandled at one rank. Beyond that, each must be deeper than all the others.
 const WINDOW: usize = 8;
-/// Batches that may wait for a window before the ranks are paused.
-const PILE: usize = 64;
 
 /// Where a handler pushes more items.
 pub struct Outbox<T> {
@@ -32,7 +33,17 @@ pub struct Outbox<T> {
 }
 
 impl<T: Message> Outbox<T> {
-    /// Pushes an item to a rank. It never waits.
+    fn new(ranks: usize, capacity: usize) -> Self {
+        Self { open: vec![Vec::new(); ranks], started: Vec::new(), full: Vec::new(), capacity }
+    }
+
+    /// Counts the open batches as full, for the ranks that are `ready`.
+    fn close(&mut self, ready: impl Fn(usize) -> bool) {
+        let closing = self.started.extract_if(.., |&mut to| ready(to));
+        self.full.extend(closing.map(|to| (to, std::mem::take(&mut self.open[to]))));
+    }
+
+    /// Pushes an item to a rank. It never waits, and such items may be handled in any order.
     #[inline]
     pub fn push(&mut self, item: T, to: usize) -> Result<()> {
         if self.try_push(&[item], to) { Ok(()) } else { self.push_wide(&[item], to as i128).during("push") }
@@ -60,11 +71,38 @@ impl<T: Message> Outbox<T> {
     }
 }
 
+/// A queue for each depth.
+struct ByDepth<T>(BTreeMap<Depth, VecDeque<T>>);
+
+impl<T> Default for ByDepth<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> ByDepth<T> {
+    fn deepest(&self) -> Option<Depth> {
+        self.0.last_key_value().map(|(&depth, _)| depth)
+    }
+
+    fn push(&mut self, depth: Depth, value: T) {
+        self.0.entry(depth).or_default().push_back(value);
+    }
+
+    fn pop(&mut self, depth: Depth) -> T {
+        let queue = self.0.get_mut(&depth).expect("there is one of this depth");
+        let value = queue.pop_front().expect("no queue is empty");
+        if queue.is_empty() {
+            self.0.remove(&depth);
+        }
+        value
+    }
+}
+
 /// The batches for one rank.
-#[derive(Clone)]
 struct Lane<T> {
-    unhandled: usize,
-    waiting: VecDeque<Vec<T>>,
+    unhandled: Vec<Depth>,
+    waiting: ByDepth<Vec<T>>,
 }
 
 /// Takes a batch and its sender.
@@ -72,13 +110,14 @@ type Handler<'a, T> = Box<dyn FnMut(&[T], usize, &mut Outbox<T>) -> Inner<()> + 
 
 /// Batches items for other ranks, and hands those that arrive to a handler. [`aggregate`] makes one.
 pub struct Aggregator<'a, T: Message> {
+    /// The program's, and the handler's.
     pub(crate) outbox: Outbox<T>,
+    replies: Outbox<T>,
     lanes: Vec<Lane<T>>,
-    /// Batches in all lanes that wait for a window.
-    waiting: usize,
-    has_paused_others: bool,
-    /// How many ranks have paused this one.
-    pauses: usize,
+    /// A mark for each batch that waits in a lane.
+    waiting: ByDepth<()>,
+    /// Batches that have arrived, with their senders.
+    inbox: ByDepth<(usize, Vec<T>)>,
     post: Post<T>,
     handler: Handler<'a, T>,
 }
@@ -90,19 +129,19 @@ impl<'a, T: Message> Aggregator<'a, T> {
         let size = width.as_ref().map_or(0, |width| width * T::LAYOUT.packed);
         let width = agree(comm, width, &[("the size of an item", size as i64)])?;
         let items = (OPEN_BYTES / ranks).clamp(*BATCH_BYTES.start(), *BATCH_BYTES.end()) / (width * size_of::<T>());
-        let (open, capacity) = (vec![Vec::new(); ranks], items.max(1) * width);
+        let capacity = items.max(1) * width;
         Ok(Self {
-            outbox: Outbox { open, started: Vec::new(), full: Vec::new(), capacity },
-            lanes: vec![Lane { unhandled: 0, waiting: VecDeque::new() }; ranks],
-            waiting: 0,
-            has_paused_others: false,
-            pauses: 0,
+            outbox: Outbox::new(ranks, capacity),
+            replies: Outbox::new(ranks, capacity),
+            lanes: (0..ranks).map(|_| Lane { unhandled: Vec::new(), waiting: ByDepth::default() }).collect(),
+            waiting: ByDepth::default(),
+            inbox: ByDepth::default(),
             post: Post::new(comm, site)?,
             handler,
         })
     }
 
-    /// Pushes an item to a rank, which may be this one. Items from one rank to another are handled in order.
+    /// Pushes an item to a rank, which may be this one. Those that are pushed here to one rank are handled in order.
     ///
     /// It may run the handler, and may wait until other ranks next push or flush.
     #[inline]
@@ -127,11 +166,12 @@ impl<'a, T: Message> Aggregator<'a, T> {
     pub(crate) fn push_wide(&mut self, item: &[T], to: i128) -> Inner<()> {
         self.outbox.push_wide(item, to)?;
         if !self.outbox.full.is_empty() {
-            self.send_full()?;
-            self.read_letters()?;
-            while self.waiting + self.pauses > 0 {
+            self.send_full(0)?;
+            self.serve()?;
+            while self.waiting.deepest().is_some() {
                 let letter = self.post.next()?;
                 self.take(letter)?;
+                self.serve()?;
             }
         }
         Ok(())
@@ -139,12 +179,12 @@ impl<'a, T: Message> Aggregator<'a, T> {
 
     fn drain(&mut self) -> Inner<()> {
         loop {
-            self.read_letters()?;
-            // A batch whose lane is full can go on filling.
-            let Outbox { open, started, full, .. } = &mut self.outbox;
-            let ready = started.extract_if(.., |&mut to| self.lanes[to].unhandled < WINDOW);
-            full.extend(ready.map(|to| (to, std::mem::take(&mut open[to]))));
-            self.send_full()?;
+            self.serve()?;
+            // A batch whose lane is full can go on filling. The others leave at once, so they need no great depth.
+            let has_room = |to: usize| self.lanes[to].unhandled.len() < WINDOW;
+            self.outbox.close(has_room);
+            self.replies.close(has_room);
+            self.send_full(0)?;
             let Some(letter) = self.post.next_while_idle()? else { break };
             self.take(letter)?;
         }
@@ -152,47 +192,55 @@ impl<'a, T: Message> Aggregator<'a, T> {
         Ok(self.post.comm.barrier()?)
     }
 
-    fn read_letters(&mut self) -> Inner<()> {
-        while let Some(letter) = self.post.try_next()? {
-            self.take(letter)?;
+    /// Handles all the batches that have arrived and may be handled.
+    fn serve(&mut self) -> Inner<()> {
+        loop {
+            while let Some(letter) = self.post.try_next()? {
+                self.take(letter)?;
+            }
+            let Some(depth) = self.inbox.deepest().filter(|&depth| Some(depth) >= self.waiting.deepest()) else {
+                return Ok(());
+            };
+            let (source, batch) = self.inbox.pop(depth);
+            (self.handler)(&batch, source, &mut self.replies)?;
+            self.post.note(source, Note::Handled, [depth.into(), 0])?;
+            self.send_full(depth)?;
         }
-        Ok(())
     }
 
     fn take(&mut self, (source, letter): (usize, Letter<T>)) -> Inner<()> {
         match letter {
-            Letter::Items(batch) => {
-                (self.handler)(&batch, source, &mut self.outbox)?;
-                self.post.note(source, Note::Handled, [0; 2])?;
+            Letter::Items(batch, depth) => self.inbox.push(depth, (source, batch)),
+            Letter::Note(_, [depth, _]) => {
+                let unhandled = &mut self.lanes[source].unhandled;
+                unhandled.swap_remove(unhandled.iter().position(|&sent| depth == sent.into()).expect("it was sent"));
+                self.release(source)?;
             }
-            Letter::Note(Note::Pause, _) => self.pauses += 1,
-            Letter::Note(Note::Resume, _) => self.pauses -= 1,
-            Letter::Note(..) => match self.lanes[source].waiting.pop_front() {
-                Some(batch) => {
-                    self.waiting -= 1;
-                    self.post.send(source, batch)?;
-                }
-                None => self.lanes[source].unhandled -= 1,
-            },
         }
-        self.send_full()
+        Ok(())
     }
 
-    fn send_full(&mut self) -> Inner<()> {
-        for (to, batch) in self.outbox.full.drain(..) {
-            let lane = &mut self.lanes[to];
-            if lane.unhandled < WINDOW {
-                lane.unhandled += 1;
-                self.post.send(to, batch)?;
-            } else {
-                lane.waiting.push_back(batch);
-                self.waiting += 1;
-            }
+    /// Puts the full batches in their lanes. `handled` is the depth of the batch that the handler last had.
+    fn send_full(&mut self, handled: Depth) -> Inner<()> {
+        let own = std::mem::take(&mut self.outbox.full).into_iter().map(|full| (full, 0));
+        let replies = std::mem::take(&mut self.replies.full).into_iter();
+        for ((to, batch), depth) in own.chain(replies.map(|full| (full, MOST_DEPTH.min(handled + 1)))) {
+            self.lanes[to].waiting.push(depth, batch);
+            self.waiting.push(depth, ());
+            self.release(to)?;
         }
-        let is_piled = self.waiting > if self.has_paused_others { PILE / 2 } else { PILE };
-        if is_piled != std::mem::replace(&mut self.has_paused_others, is_piled) {
-            let note = if is_piled { Note::Pause } else { Note::Resume };
-            (0..self.lanes.len()).try_for_each(|rank| self.post.note(rank, note, [0; 2]))?;
+        Ok(())
+    }
+
+    /// Sends the batches for a rank that need not wait.
+    fn release(&mut self, to: usize) -> Inner<()> {
+        let Lane { unhandled, waiting } = &mut self.lanes[to];
+        while let Some(depth) = waiting.deepest()
+            && (unhandled.len() < WINDOW || unhandled.iter().all(|&sent| sent < depth))
+        {
+            unhandled.push(depth);
+            self.waiting.pop(depth);
+            self.post.send_at(to, waiting.pop(depth), depth)?;
         }
         Ok(())
     }

@@ -28,22 +28,23 @@ pub enum Note {
     Stop,
     /// It has run so many more tasks, and made so many.
     Progress,
-    /// It has handled a batch.
+    /// It has handled a batch of this depth.
     Handled,
-    /// Its handler makes batches faster than they leave.
-    Pause,
-    Resume,
 }
 
-const NOTES: [Note; 8] =
-    [Note::Ask, Note::Withdraw, Note::Idle, Note::Stop, Note::Progress, Note::Handled, Note::Pause, Note::Resume];
-const ITEMS: Tag = Tag(NOTES.len() as u32);
-const REPORT: Tag = Tag(ITEMS.0 + 1);
-const NEXT_WAVE: Tag = Tag(ITEMS.0 + 2);
-const QUIET: Tag = Tag(ITEMS.0 + 3);
+const NOTES: [Note; 6] = [Note::Ask, Note::Withdraw, Note::Idle, Note::Stop, Note::Progress, Note::Handled];
+const REPORT: Tag = Tag(NOTES.len() as u32);
+const NEXT_WAVE: Tag = Tag(REPORT.0 + 1);
+const QUIET: Tag = Tag(REPORT.0 + 2);
+/// The tag of items, to which their depth is added.
+const ITEMS: u32 = REPORT.0 + 3;
+
+/// How many handlers lie between a batch of an aggregator's and the program.
+pub type Depth = u32;
+pub const MOST_DEPTH: Depth = 1 << 30;
 
 pub enum Letter<T> {
-    Items(Vec<T>),
+    Items(Vec<T>, Depth),
     Note(Note, [u64; 2]),
 }
 
@@ -101,9 +102,13 @@ impl<T: Message> Post<T> {
     }
 
     pub fn send(&mut self, to: usize, items: Vec<T>) -> Inner<()> {
+        self.send_at(to, items, 0)
+    }
+
+    pub fn send_at(&mut self, to: usize, items: Vec<T>, depth: Depth) -> Inner<()> {
         let _call = self.site.mark();
         self.sent += 1;
-        self.items.start(&self.comm, items, to, ITEMS)
+        self.items.start(&self.comm, items, to, Tag(ITEMS + depth))
     }
 
     pub fn note(&mut self, to: usize, note: Note, numbers: [u64; 2]) -> Inner<()> {
@@ -152,7 +157,7 @@ impl<T: Message> Post<T> {
     fn open(&mut self, message: Claimed) -> Inner<Option<(usize, Letter<T>)>> {
         let (source, tag) = (message.source, message.tag);
         let letter = match tag {
-            ITEMS => Letter::Items(message.recv()?),
+            Tag(tag @ ITEMS..) => Letter::Items(message.recv()?, tag - ITEMS),
             REPORT => {
                 let [sent, received]: [u64; 2] = message.recv()?;
                 self.wave.sums = [self.wave.sums[0] + sent, self.wave.sums[1] + received];

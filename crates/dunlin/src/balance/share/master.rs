@@ -65,7 +65,7 @@ impl<S: Stock> Master<S> {
 
     pub fn take(&mut self, source: usize, letter: Letter<u8>) {
         match letter {
-            Letter::Items(work) => self.queue.put(work, End::Near),
+            Letter::Items(work, _) => self.queue.put(work, End::Near),
             Letter::Note(Note::Ask, [item_time, idle]) => {
                 self.note_time(source, f64::from_bits(item_time));
                 self.requests.push(Request { rank: source, idle: idle != 0 });
@@ -155,7 +155,7 @@ impl Worker {
     }
 
     pub fn take(&mut self, letter: Letter<u8>, stock: &mut impl Stock) {
-        if let Letter::Items(mut work) = letter {
+        if let Letter::Items(mut work, _) = letter {
             let held = stock.len();
             (self.delay, self.asked) = (f64::from_bits(work.pop_word()), None);
             stock.put(work, End::Far);

@@ -25,7 +25,7 @@ impl Stealing {
 
     pub fn take(&mut self, source: usize, letter: Letter<u8>, stock: &mut impl Stock) {
         match letter {
-            Letter::Items(work) => {
+            Letter::Items(work, _) => {
                 stock.put(work, End::Far);
                 self.lifelines.iter_mut().for_each(|(rank, asked)| *asked &= *rank != source);
             }
