@@ -18,7 +18,7 @@ const FIRST_SWEEP: usize = 8;
 /// A short letter, which says one of these and two numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Note {
-    /// The sender wants work. A worker adds the nanoseconds that its items take.
+    /// The sender wants work. It adds the nanoseconds that its items take, and how much it has left.
     Ask,
     /// It no longer does.
     Withdraw,

@@ -26,6 +26,9 @@ const UNREAD: Duration = Duration::from_micros(100);
 struct Pace {
     /// Nanoseconds for an item, smoothed over some pieces; 0 until one has run.
     item: f64,
+    /// The same for the last piece alone, and whether that was within a quarter of the one before.
+    last_item: f64,
+    is_steady: bool,
     /// Items in the next piece.
     stride: usize,
     longest_stride: usize,
@@ -36,6 +39,7 @@ impl Pace {
     fn note(&mut self, items: usize, now: Instant) {
         let item = ((now - self.started).as_nanos() as f64 / items as f64).max(0.01);
         self.item = if self.item == 0.0 { item } else { 0.75 * self.item + 0.25 * item };
+        (self.is_steady, self.last_item) = ((item - self.last_item).abs() < 0.25 * self.last_item, item);
         let fitting = (PIECE.as_nanos() as f64 / item) as usize;
         self.stride = fitting.clamp(1, self.longest_stride.min(self.stride.saturating_mul(2)));
     }
@@ -69,7 +73,8 @@ impl<S: Stock> Sharer<S> {
             }
             Some((root, chunks)) => Role::Worker(Worker::new(root, chunks)),
         };
-        let pace = Pace { item: 0.0, stride: 1, longest_stride: longest_piece.max(1), started: now };
+        let longest_stride = longest_piece.max(1);
+        let pace = Pace { item: 0.0, last_item: 0.0, is_steady: false, stride: 1, longest_stride, started: now };
         Self { post, stock, progress: None, role, pace, last_look: now, stopped: false }
     }
 
@@ -166,7 +171,7 @@ impl<S: Stock> Sharer<S> {
         }
         progress.iter_mut().try_for_each(|progress| progress.report(post))?;
         match &mut self.role {
-            Role::Thief(stealing) => stealing.deal(post, stock, kept, busy),
+            Role::Thief(stealing) => stealing.deal(post, stock, kept, busy, pace),
             Role::Master(master) => master.deal(post, stock, kept, busy, pace),
             Role::Worker(worker) => worker.deal(post, stock, kept, busy, pace),
         }
