@@ -173,24 +173,36 @@ struct tally {
 static void count_in_order(const void *items, int count, int source, Dunlin_Aggregator aggregator, void *state) {
     struct tally *tally = state;
     (void)aggregator;
-    EACH(i, count) CHECK_EQ(((const char *)items)[(i + 1) * tally->size - 1], (char)tally->next[source]++);
+    EACH(i, count) EACH(byte, tally->size)
+        CHECK_EQ(((const char *)items)[i * tally->size + byte], (char)(tally->next[source] + i + byte));
+    tally->next[source] += count;
     tally->items += count;
 }
 
 CASE(items_of_any_size) {
     static char item[20000];
-    EACH(kind, 6) {
-        struct tally tally = {.size = INTS(1, 4, 8, 16, 23, sizeof item)[kind]};
+    EACH(kind, 11) {
+        struct tally tally = {.size = INTS(1, 3, 4, 7, 8, 12, 16, 17, 32, 33, sizeof item)[kind]};
         int each = 200000 / (tally.size + 40);
         Dunlin_Aggregator aggregator;
         Dunlin_Aggregator_create(count_in_order, &tally, tally.size, WORLD, &aggregator);
         EACH(i, each) EACH(rank, ranks) {
-            item[tally.size - 1] = (char)i;
+            EACH(byte, tally.size) item[byte] = (char)(i + byte);
             Dunlin_Aggregator_push(aggregator, item, rank);
         }
         Dunlin_Aggregator_free(&aggregator);
         CHECK_EQ(tally.items, each * ranks);
     }
+}
+
+CASE(many_aggregators) {
+    enum { COUNT = 70 };
+    static struct tally tallies[COUNT];
+    Dunlin_Aggregator aggregators[COUNT];
+    EACH(k, COUNT) Dunlin_Aggregator_create(count_in_order, &tallies[k], tallies[k].size = 4, WORLD, &aggregators[k]);
+    EACH(i, 3) EACH(k, COUNT) Dunlin_Aggregator_push(aggregators[k], (char[]){i, i + 1, i + 2, i + 3}, right);
+    EACH(k, COUNT) Dunlin_Aggregator_free(&aggregators[k]);
+    EACH(k, COUNT) CHECK_EQ(tallies[k].items, 3);
 }
 
 static long peak_bytes(void) {
@@ -273,6 +285,8 @@ CASE(errors) {
     CHECK(says(code, MPI_ERR_OTHER, "own handler cannot call this"));
 
     MPI_Comm_set_errhandler(SELF, MPI_ERRORS_RETURN);
+    CHECK(says(Dunlin_Aggregator_push(stale, &me, 0), MPI_ERR_ARG, "that has been freed"));
+    CHECK(says(Dunlin_Aggregator_push(handle, &me, 0), MPI_ERR_ARG, "the null handle"));
     CHECK(says(Dunlin_Aggregator_flush(stale), MPI_ERR_ARG, "that has been freed"));
     CHECK(says(Dunlin_Pool_poll(stale), MPI_ERR_ARG, "is not a Dunlin_Pool"));
     CHECK(says(Dunlin_Speeds(NULL, NULL, NULL, MPI_COMM_NULL), MPI_ERR_COMM, "MPI_COMM_NULL"));

@@ -51,9 +51,25 @@ impl<T: Message> Outbox<T> {
 
     /// C's items are several `T`s, which stay in one batch.
     #[inline(always)]
-    pub(crate) fn try_push(&mut self, item: &[T], to: usize) -> bool {
-        let batch = self.open.get_mut(to).filter(|batch| batch.capacity() - batch.len() >= item.len());
-        batch.map(|batch| batch.extend_from_slice(item)).is_some()
+    fn try_push(&mut self, item: &[T], to: usize) -> bool {
+        // SAFETY: the place is filled at once.
+        unsafe { self.try_grow(item.len(), to).map(|place| place.copy_from_nonoverlapping(item.as_ptr(), item.len())) }
+            .is_some()
+    }
+
+    /// Lengthens a rank's open batch if it has room, and returns the new place.
+    ///
+    /// # Safety
+    /// The caller fills the place before the outbox is used again.
+    #[inline(always)]
+    pub(crate) unsafe fn try_grow(&mut self, len: usize, to: usize) -> Option<*mut T> {
+        let batch = self.open.get_mut(to).filter(|batch| batch.capacity() - batch.len() >= len)?;
+        let end = batch.len();
+        // SAFETY: there is room, and the caller's promise.
+        unsafe {
+            batch.set_len(end + len);
+            Some(batch.as_mut_ptr().add(end))
+        }
     }
 
     #[inline(never)]

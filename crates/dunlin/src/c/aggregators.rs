@@ -6,12 +6,43 @@ use crate::error::Inner;
 use dunlin_c::addon::{Address, Array, Callback, Comm, Handle, Result, Table};
 use dunlin_engine::error;
 use std::cell::{Cell, UnsafeCell};
-use std::ptr::NonNull;
+use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI32, AtomicPtr};
 
 type AggregatorHandle = Own<3>;
 type Handler = extern "C-unwind" fn(*const u8, i32, i32, i32, *mut u8);
 
 static AGGREGATORS: Table<AggregatorHandle, Object<State>> = Table::new();
+
+/// The states of aggregators with small items, for [`try_push`]. Finding one in the table takes longer than a push.
+static SHORTCUTS: [Shortcut; 64] =
+    [const { Shortcut { handle: AtomicI32::new(0), state: AtomicPtr::new(null_mut()) } }; _];
+
+/// Only the thread that is using `handle` touches `state`.
+struct Shortcut {
+    handle: AtomicI32,
+    state: AtomicPtr<State>,
+}
+
+impl Shortcut {
+    #[inline(always)]
+    fn of(handle: i32) -> &'static Self {
+        &SHORTCUTS[handle as usize % SHORTCUTS.len()]
+    }
+
+    /// Of two aggregators with the same place, the second has no shortcut.
+    fn open(handle: i32, state: &State) {
+        // Pairs with the exchange in `close`.
+        if Self::of(handle).handle.compare_exchange(0, handle, Acquire, Relaxed).is_ok() {
+            Self::of(handle).state.store(std::ptr::from_ref(state).cast_mut(), Relaxed);
+        }
+    }
+
+    fn close(handle: i32) {
+        Self::of(handle).handle.compare_exchange(handle, 0, Release, Relaxed).ok();
+    }
+}
 
 struct State {
     item_size: usize,
@@ -67,34 +98,58 @@ pub fn create(
     };
     let aggregator = entry.on(comm, |comm| Aggregator::new(comm, entry.site(), check(), Box::new(deliver)));
     let aggregator = aggregator.inspect_err(|_| drop(AGGREGATORS.release(handle)))?;
-    // SAFETY: the program does not have the handle yet.
-    unsafe { AGGREGATORS.peek(handle)?.state.aggregator.get().write(Some(aggregator)) };
+    with(handle, |own| {
+        // SAFETY: the program does not have the handle yet.
+        unsafe { own.aggregator.get().write(Some(aggregator)) };
+        if (4..=32).contains(&size) {
+            Shortcut::open(handle.0, own);
+        }
+        Ok(())
+    })?;
     place.write([handle.0])
 }
 
+/// The short way of [`push`], which calls nothing. It changes nothing unless it succeeds.
+///
+/// # Safety
+/// The arguments are as the header describes.
 #[inline(always)]
-pub fn push(entry: Entry, handle: AggregatorHandle, item: Array<u8>, dest: i32) -> Result<()> {
-    // SAFETY: as in `with`; and either the handler is calling, with the outbox that it was lent, or nothing is borrowed.
-    unsafe {
-        let state = &AGGREGATORS.peek(handle)?.state;
-        let outbox =
-            state.lent.get().map(|mut lent| lent.as_mut()).or_else(|| Some(&mut state.outside_handler()?.outbox));
-        // A copy of a known size is one instruction.
-        let pushed = match (outbox, state.item_size, item.check(1).is_ok()) {
-            (Some(outbox), 8, true) => outbox.try_push(item.read(8)?, dest as usize),
-            (Some(outbox), 4, true) => outbox.try_push(item.read(4)?, dest as usize),
-            (Some(outbox), 16, true) => outbox.try_push(item.read(16)?, dest as usize),
-            _ => false,
-        };
-        if pushed { Ok(()) } else { push_in_full(entry, handle, item, dest) }
+pub unsafe fn try_push(handle: i32, item: *const u8, dest: i32) -> Option<()> {
+    /// Copies from one to two `T`s of bytes.
+    #[inline(always)]
+    unsafe fn copy<T>(from: *const u8, to: *mut u8, size: usize) {
+        for start in [0, size - size_of::<T>()] {
+            // SAFETY: the caller's promise.
+            unsafe { to.add(start).cast::<T>().write_unaligned(from.add(start).cast::<T>().read_unaligned()) };
+        }
     }
+    let shortcut = Shortcut::of(handle);
+    // The first page holds null and the ABIs' other special addresses.
+    if handle == 0 || shortcut.handle.load(Relaxed) != handle || item.addr() < 4096 {
+        return None;
+    }
+    // SAFETY: the state lives while its shortcut is open, and is borrowed as in `push`. Its items have 4 to 32 bytes.
+    unsafe {
+        let state = &*shortcut.state.load(Relaxed);
+        let outbox = match state.lent.get() {
+            Some(mut lent) => lent.as_mut(),
+            None => &mut state.outside_handler()?.outbox,
+        };
+        let size = state.item_size;
+        let place = outbox.try_grow(size, dest as usize)?;
+        match size {
+            8..=16 => copy::<u64>(item, place, size),
+            ..8 => copy::<u32>(item, place, size),
+            _ => copy::<u128>(item, place, size),
+        }
+    }
+    Some(())
 }
 
-#[inline(never)]
-fn push_in_full(entry: Entry, handle: AggregatorHandle, item: Array<u8>, dest: i32) -> Result<()> {
+pub fn push(entry: Entry, handle: AggregatorHandle, item: Array<u8>, dest: i32) -> Result<()> {
     with(handle, |state| {
         let item = item.read(state.item_size)?;
-        // SAFETY: as in `push`.
+        // SAFETY: either the handler is calling, with the outbox that it was lent, or nothing is borrowed.
         match unsafe { (state.lent.get().map(|mut lent| lent.as_mut()), state.outside_handler()) } {
             (Some(outbox), _) => outbox.push_wide(item, dest.into()),
             (_, aggregator) => aggregator.expect("it has been made").during(entry.site()).push_wide(item, dest.into()),
@@ -113,5 +168,6 @@ pub fn flush(entry: Entry, handle: AggregatorHandle) -> Result<()> {
 pub fn free(entry: Entry, place: Array<i32>) -> Result<()> {
     let handle = AggregatorHandle::at(&place)?;
     flush(entry, handle)?;
+    Shortcut::close(handle.0);
     AGGREGATORS.release(handle).and(place.write([AggregatorHandle::NULL.0]))
 }

@@ -50,23 +50,39 @@ macro_rules! export_balancing {
                 recvbuf: *mut u8, capacity: i64, newbytes: *mut i64, comm: $comm);
             Dunlin_Aggregator_create = aggregators::create(
                 handler: *mut u8, state: *mut u8, item_size: i32, comm: $comm, aggregator: *mut i32);
-            Dunlin_Aggregator_push = aggregators::push(aggregator: i32, item: *mut u8, dest: i32);
             Dunlin_Aggregator_flush = aggregators::flush(aggregator: i32);
             Dunlin_Aggregator_free = aggregators::free(aggregator: *mut i32);
         }
+        $crate::__private::c::export_with_caller!(
+            Dunlin_Aggregator_push(aggregator: i32, item: *mut u8, dest: i32) -> i32, caller => {
+                use $crate::__private::c::{Caller, aggregators::try_push};
+                // Apart, so that the short way needs no stack frame.
+                #[inline(never)]
+                #[allow(improper_ctypes_definitions, reason = "only Rust calls it")]
+                extern "C-unwind" fn in_full(aggregator: i32, item: *mut u8, dest: i32, caller: Caller) -> i32 {
+                    $crate::export_balancing!(
+                        @call $abi, caller, Dunlin_Aggregator_push = aggregators::push(aggregator, item, dest))
+                }
+                // SAFETY: the caller passes what the header describes.
+                unsafe { try_push(aggregator, item, dest) }.map_or_else(|| in_full(aggregator, item, dest, caller), |()| 0)
+            }
+        );
     };
     ($abi:ident: $($name:ident = $module:ident::$body:ident($($argument:ident: $type:ty),*);)*) => {$(
         $crate::__private::c::export_with_caller!($name($($argument: $type),*) -> i32, caller => {
-            use $crate::__private::c::{self, addon};
-            let abi = <c::$abi as c::Abi>::DIALECT;
-            // SAFETY: the caller passes what the header describes, and keeps to its thread level.
-            let outcome = unsafe {
-                let entry = c::Entry::new(abi, stringify!($name), caller);
-                c::$module::$body(entry, $(addon::FromC::from_c($argument, abi, stringify!($argument))),*)
-            };
-            outcome.map_or_else(|fault| addon::report(abi, stringify!($name), fault), |()| 0)
+            $crate::export_balancing!(@call $abi, caller, $name = $module::$body($($argument),*))
         });
     )*};
+    (@call $abi:ident, $caller:ident, $name:ident = $module:ident::$body:ident($($argument:ident),*)) => {{
+        use $crate::__private::c::{self, addon};
+        let abi = <c::$abi as c::Abi>::DIALECT;
+        // SAFETY: the caller passes what the header describes, and keeps to its thread level.
+        let outcome = unsafe {
+            let entry = c::Entry::new(abi, stringify!($name), $caller);
+            c::$module::$body(entry, $(addon::FromC::from_c($argument, abi, stringify!($argument))),*)
+        };
+        outcome.map_or_else(|fault| addon::report(abi, stringify!($name), fault), |()| 0)
+    }};
 }
 
 /// A call from C.

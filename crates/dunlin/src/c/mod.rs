@@ -15,6 +15,7 @@ pub mod exports {
     pub use super::{aggregators, loops, migration, plans, pools};
     pub use dunlin_c::{Abi, Mpich, Standard, addon};
     pub use dunlin_trace::export_with_caller;
+    pub use dunlin_trace::hook::Caller;
 }
 
 use crate::Comm;
