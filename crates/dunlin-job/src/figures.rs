@@ -100,7 +100,8 @@ impl Measured {
             let line = line.split('#').next()?.trim();
             let is_gap = |c: char| c.is_whitespace() || c == '=' || c == ':';
             let (name, value) = line.split_once(is_gap).unwrap_or((line, ""));
-            (!line.is_empty()).then(|| (number, name.to_lowercase(), value.trim_start_matches(is_gap)))
+            (!line.is_empty())
+                .then(|| (number, name.to_lowercase(), value.trim_start_matches(is_gap).trim_matches('"')))
         });
         // A later format may have other names, so this comes first.
         match entries.clone().find(|(_, name, _)| name == "format") {
@@ -162,6 +163,7 @@ mod tests {
             FORMAT_1.replace('\n', "\r\n"),
             FORMAT_1.replace('\n', "\r"),
             format!("\u{feff}{}", FORMAT_1.to_uppercase().replace(' ', "\t")),
+            "format = \"1\"\nnode_latency = \"61.5\"\nnetwork_rate = \"3\"".into(),
             "\n  network_rate:3e0\n\nnode_latency 61.50#fast\nformat=1".into(),
         ] {
             assert_eq!(Measured::parse(&text), Ok(measured), "{text:?}");
