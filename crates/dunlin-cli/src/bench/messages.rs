@@ -135,7 +135,8 @@ pub fn run(mpi: &Mpi, work: &Work) -> Result<()> {
 fn median(mpi: &Mpi, work: &Work, mut batch: impl FnMut(usize)) -> f64 {
     let mut calls = 1;
     mpi.time(|| batch(1));
-    while mpi.time(|| batch(calls)) < BATCH_SECONDS * work.time / 2.0 {
+    // One long run may be an interruption.
+    while (0..2).any(|_| mpi.time(|| batch(calls)) < BATCH_SECONDS * work.time / 2.0) {
         calls *= 2;
     }
     let mut times = [(); BATCHES].map(|()| mpi.time(|| batch(calls)));
