@@ -39,11 +39,12 @@ fn work_leaves_a_slow_rank(world: &Comm) -> Result<()> {
         let work = || {
             count.update(|count| count + 1);
             sleep(Duration::from_millis(if world.rank() == slow { 20 } else { 0 }));
+            Result::<()>::Ok(())
         };
         // An equal split would give it 200 of each.
-        parallel_for(world, 0..800, Schedule::Auto, |_| work())?;
+        try_parallel_for(world, 0..800, Schedule::Auto, |_| work())?;
         for pool in pools(world) {
-            pool.run(world, &[(); 800], |(), _| Result::<()>::Ok(work()))?;
+            pool.run(world, &[(); 800], |(), _| work())?;
         }
         assert!(world.rank() != slow || count.get() < 200, "{} ran on the slow rank", count.get());
     }
@@ -210,7 +211,10 @@ fn handlers_push_more(world: &Comm) -> Result<()> {
     let (mut leaves, ranks, rank) = (0, world.size(), world.rank());
     // One chain of 200 hops, and then a tree.
     let handle = |left: u8, _, more: &mut Outbox<u8>| match left {
-        0 => Ok(leaves += 1),
+        0 => {
+            leaves += 1;
+            Ok(())
+        }
         1..=16 => (1..=2).try_for_each(|step| more.push(left - 1, (rank * 2 + step) % ranks)),
         _ => more.push(left - 1, (rank + 1) % ranks),
     };
