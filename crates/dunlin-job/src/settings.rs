@@ -33,8 +33,11 @@ pub const CHECK: &str = "DUNLIN_CHECK";
 pub const TRANSPORT: &str = "DUNLIN_TRANSPORT";
 
 const PREFIX: &str = "DUNLIN_";
-/// The one setting without the prefix, since other launchers read it too.
+/// It has no prefix, since other launchers read it too.
 const UNIVERSE_SIZE: &str = "MPIEXEC_UNIVERSE_SIZE";
+const CONNECT_TIMEOUT: &str = "DUNLIN_CONNECT_TIMEOUT";
+/// Job scripts that were written for MPICH set these. Each gives way to the setting that it stands for.
+const ALIASES: [(&str, &str); 1] = [("MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT", CONNECT_TIMEOUT)];
 
 /// Each has a variable, such as `DUNLIN_ALLGATHER`, that names its algorithm.
 const COLLECTIVES: [&str; 17] = [
@@ -98,7 +101,7 @@ const TABLE: [Setting; 13] = [
         },
     },
     Setting {
-        name: "DUNLIN_CONNECT_TIMEOUT",
+        name: CONNECT_TIMEOUT,
         expected: "a whole number of seconds, from 1",
         apply: |settings, value| {
             let seconds = value.parse().ok().filter(|&seconds| seconds > 0);
@@ -221,14 +224,15 @@ impl Settings {
     /// Reads variables by name and value. An empty value stands for the default.
     pub fn from_variables<T: AsRef<OsStr>>(all: impl IntoIterator<Item = (T, T)>) -> Result<Settings, SettingsError> {
         let mut settings = Settings::default();
-        for (name, value) in all {
-            let (name, value) = (name.as_ref(), value.as_ref());
-            if !may_be_setting(name) || value.is_empty() {
-                continue;
-            }
-            let (name, value) = (name.to_string_lossy(), value.display().to_string());
+        let is_set = |(name, value): &(T, T)| may_be_setting(name.as_ref()) && !value.as_ref().is_empty();
+        let mut all: Vec<_> = all.into_iter().filter(is_set).collect();
+        all.sort_by_key(|(name, _)| alias(name.as_ref()).is_none());
+        for (name, value) in &all {
+            let (alias, value) = (alias(name.as_ref()), value.as_ref().display().to_string());
+            let name = alias.map_or_else(|| name.as_ref().to_string_lossy(), |(_, name)| name.into());
             let names = |collective: &&str| name.strip_prefix(PREFIX) == Some(&collective.to_ascii_uppercase());
             if let Some(&Setting { name, expected, apply }) = TABLE.iter().find(|setting| setting.name == name) {
+                let name = alias.map_or(name, |(alias, _)| alias);
                 apply(&mut settings, &value).ok_or(SettingsError { name, value, expected })?;
             } else if let Some(collective) = COLLECTIVES.into_iter().find(names) {
                 settings.algorithms.push((collective, value));
@@ -244,7 +248,11 @@ impl Settings {
 }
 
 pub fn may_be_setting(variable: &OsStr) -> bool {
-    variable.as_encoded_bytes().starts_with(PREFIX.as_bytes()) || variable == UNIVERSE_SIZE
+    variable.as_encoded_bytes().starts_with(PREFIX.as_bytes()) || variable == UNIVERSE_SIZE || alias(variable).is_some()
+}
+
+fn alias(variable: &OsStr) -> Option<(&'static str, &'static str)> {
+    ALIASES.into_iter().find(|(alias, _)| variable == *alias)
 }
 
 fn parse_bytes(text: &str) -> Option<usize> {
@@ -314,6 +322,14 @@ mod tests {
         assert_eq!(with("DUNLIN_PORTS", "5000:5009").unwrap().ports, Some(5000..=5009));
         assert!(["eth0,", "10.0.0.0/33", "net/8"].iter().all(|value| with("DUNLIN_INTERFACE", value).is_err()));
         assert!(["0-9", "9-8", "1-65536"].iter().all(|value| with("DUNLIN_PORTS", value).is_err()));
+    }
+
+    #[test]
+    fn an_alias_gives_way_to_its_setting() {
+        let (alias, name) = ALIASES[0];
+        assert_eq!(with(alias, "20").unwrap().connect_timeout.as_secs(), 20);
+        assert_eq!(Settings::from_variables([(name, "7"), (alias, "20")]).unwrap().connect_timeout.as_secs(), 7);
+        assert!(with(alias, "soon").unwrap_err().to_string().starts_with(alias));
     }
 
     #[test]
