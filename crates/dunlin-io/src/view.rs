@@ -42,11 +42,10 @@ impl View {
             return Err(error!(Io, "filetype has data at displacement {first}, which is negative"));
         } else if extent < 0 && size > 0 {
             return Err(error!(Io, "filetype has extent {extent}, which is negative"));
-        } else if writable && !ascending {
-            return Err(error!(
-                Io,
-                "filetype's blocks overlap or are out of order; in a file that can be written, each must follow the last"
-            ));
+        } else if !ascending && !filetype.is_in_order() {
+            return Err(error!(Io, "filetype's displacements decrease; sort its blocks, and reorder them in memory"));
+        } else if !ascending && writable {
+            return Err(error!(Io, "filetype's blocks overlap, which only MPI_MODE_RDONLY allows"));
         }
         let is_contiguous = ascending && size > 0 && filetype.true_extent() == extent && extent == size as isize;
         Ok(Self { displacement: 0, unit: unit.max(1), representation, filetype, ascending, is_contiguous })

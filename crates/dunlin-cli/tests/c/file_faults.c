@@ -78,6 +78,12 @@ CASE(bad_arguments_change_nothing) {
     FAILS(MPI_File_write_ordered(file, values, 1, MPI_INT, IGNORE), MPI_ERR_READ_ONLY);
     FAILS(MPI_File_read_at(file, 0, values, 1, MPI_INT, IGNORE), MPI_ERR_UNSUPPORTED_OPERATION);
     MPI_File_close(&file);
+
+    file = lenient(opened("/dev/null", MPI_MODE_RDONLY));
+    MPI_Datatype swapped = committed(GET(MPI_Datatype, MPI_Type_indexed, 2, INTS(1, 1), INTS(3, 0), MPI_INT));
+    CHECK(says(MPI_File_set_view(file, 0, MPI_INT, swapped, "native", MPI_INFO_NULL), "displacements decrease"));
+    MPI_Type_free(&swapped);
+    MPI_File_close(&file);
 }
 
 static void every_write_fails(MPI_File file, int class) {

@@ -114,7 +114,9 @@ type Spans = HashMap<*const (), Range<isize>>;
 
 impl Plan {
     /// From the first byte to just past the last, if each run starts at or after the end of the one before.
-    fn ascent(&self, known: &mut Spans) -> Option<Range<isize>> {
+    /// Where runs `may_overlap`, each counts as ending where it starts.
+    fn ascent(&self, may_overlap: bool, known: &mut Spans) -> Option<Range<isize>> {
+        let span_of = |at: isize, len: usize| at..at + if may_overlap { 0 } else { len as isize };
         let follow = |all: Option<Range<isize>>, next: Option<Range<isize>>| match (all, next?) {
             (Some(all), next) => (all.end <= next.start).then_some(Some(all.start..next.end)),
             (None, next) => Some(Some(next)),
@@ -125,16 +127,16 @@ impl Plan {
             Some(span)
         };
         let span = match &self.shape {
-            Shape::Run => 0..self.size as isize,
+            Shape::Run => span_of(0, self.size),
             Shape::Loop { count, stride, body } => {
-                let first = body.ascent(known).filter(|first| first.len() as isize <= *stride)?;
+                let first = body.ascent(may_overlap, known).filter(|first| first.len() as isize <= *stride)?;
                 first.start..first.end + (*count as isize - 1) * stride
             }
             Shape::List(list) => once((&raw const **list).cast(), &|_| {
-                list.runs().map(|run| Some(run.at..run.at + run.len as isize)).try_fold(None, follow)?
+                list.runs().map(|run| Some(span_of(run.at, run.len))).try_fold(None, follow)?
             })?,
             Shape::Sequence(parts) => once(parts.as_ptr().cast(), &|known| {
-                parts.iter().map(|part| part.1.ascent(known)).try_fold(None, follow)?
+                parts.iter().map(|part| part.1.ascent(may_overlap, known)).try_fold(None, follow)?
             })?,
         };
         Some(span.start + self.offset..span.end + self.offset)
@@ -149,6 +151,11 @@ impl Datatype {
 
     /// Whether each byte of an item lies above the one before.
     pub fn is_ascending(&self) -> bool {
-        self.plan().ascent(&mut Spans::new()).is_some()
+        self.plan().ascent(false, &mut Spans::new()).is_some()
+    }
+
+    /// Whether no run of an item starts below the one before. They may overlap.
+    pub fn is_in_order(&self) -> bool {
+        self.plan().ascent(true, &mut Spans::new()).is_some()
     }
 }
