@@ -7,7 +7,7 @@ use super::memory::{alignment, byte_count};
 use crate::abi::{Dialect, Family};
 use crate::args::{Address, Array, Callback, Comm, GroupHandle, Handle, Info, Keyval, Text, Win};
 use crate::constants::standard;
-use crate::fault::{Result, fault};
+use crate::fault::{Fault, Result, fault};
 use crate::objects::attributes::{Attributes, create_key, free_key};
 use crate::objects::handlers::{Handler, Owner};
 use crate::objects::table::lock;
@@ -168,10 +168,13 @@ pub fn win_free(win: &mut Win) -> Result<()> {
     Ok(())
 }
 
-/// A part that this rank cannot load from has no bytes.
+/// A part that this rank cannot load from has no bytes. An empty one has an address only as a place in a row of parts.
 pub fn win_shared_query(win: Win, rank: Party) -> Result<(i64, i64, *mut u8)> {
     let part = enter()?.window_part(win.id()?, rank)?;
-    Ok((if part.start.is_null() { 0 } else { part.size as i64 }, part.unit as i64, part.start))
+    let is_scattered = || Ok::<_, Fault>(lock(&win.state()?.hints).last().is_some_and(|hint| hint == "true"));
+    let is_absent = part.start.is_null() || (part.size == 0 && is_scattered()?);
+    let (size, start) = if is_absent { (0, std::ptr::null_mut()) } else { (part.size as i64, part.start) };
+    Ok((size, part.unit as i64, start))
 }
 
 pub fn win_get_group(win: Win) -> Result<GroupHandle> {

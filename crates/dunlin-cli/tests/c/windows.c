@@ -71,6 +71,21 @@ CASE(shared_parts_follow_each_other) {
     MPI_Win_free(&win);
 }
 
+CASE(an_empty_scattered_part_has_no_address) {
+    if (!on_one_node()) return;
+    MPI_Win win;
+    MPI_Info info;
+    MPI_Aint size;
+    char *part;
+    MPI_Info_create(&info), MPI_Info_set(info, "alloc_shared_noncontig", "true");
+    MPI_Win_allocate_shared(me % 2, 1, info, WORLD, &part, &win);
+    EACH(rank, ranks) {
+        MPI_Win_shared_query(win, rank, &size, INTS(0), &part);
+        CHECK(size == rank % 2 && !part == !size);
+    }
+    MPI_Win_free(&win), MPI_Info_free(&info);
+}
+
 CASE(any_window_says_what_can_be_loaded) {
     int is_mapped = on_one_node() && !getenv("DUNLIN_TRANSPORT"), *part;
     EACH(kind, SHARED) {
