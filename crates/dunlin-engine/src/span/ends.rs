@@ -20,10 +20,9 @@ pub trait Source {
     unsafe fn read(&self, offset: usize, out: *mut u8, len: usize);
 }
 
-/// A quarter of the message lets the two copies overlap well; the bounds keep the cost of frames, and the lag, small.
 #[inline]
 fn plain_fragment(len: usize) -> usize {
-    (len / 4).next_power_of_two().clamp(8 << 10, 32 << 10)
+    if len > 256 << 10 { 32 << 10 } else { 16 << 10 }
 }
 
 impl Source for Buffer {
