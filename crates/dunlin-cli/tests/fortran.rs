@@ -168,7 +168,8 @@ fn every_routine_of_mpichs_library_is_there() {
     let ours = &symbols(prefix().join("lib/libmpifort.so.12")) | &symbols(prefix().join("lib/libmpi.so.12"));
     let is_public = |name: &&String| {
         // Only MPICH's own wrappers use these: its pointers to the sentinels, and C's status as a Fortran type.
-        let is_internal = ["MPIR_F_", "MPI_F_ARGV", "MPI_F_ERRCODES", "c_interface", "_assign_", "c2f08", "f082c"];
+        let is_internal =
+            ["MPIR_F_", "MPIR_C_", "MPI_F_ARGV", "MPI_F_ERRCODES", "c_interface", "_assign_", "c2f08", "f082c"];
         !["_init", "_fini"].contains(&name.as_str()) && !is_internal.iter().any(|part| name.contains(part))
     };
     let theirs = symbols(theirs.join("../lib/libmpifort.so.12"));

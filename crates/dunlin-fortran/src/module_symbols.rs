@@ -1,6 +1,7 @@
 //! What gfortran would have compiled from the modules, by the names that MPICH's modules give it.
 //!
-//! Dunlin's `mpi_f08_types` needs a part of this, and programs that were built against MPICH need the rest.
+//! Dunlin's `mpi_f08_types` needs a part of this, and programs that were built against MPICH need the rest. The
+//! names with `_mp_` are those of Intel's compilers, for the `mpi` module.
 
 use crate::constants::mpich::{F_STATUS_SIZE, SUCCESS};
 use crate::numbers::finish;
@@ -58,10 +59,16 @@ macro_rules! handle_types {
         type_records!(concat!("Mpi", $family, $name), 4);
         handle_types!($family, $name, "eq", ==);
         handle_types!($family, $name, "neq", !=);
+        exports!(
+            concat!("__mpi_f08_types_MOD_mpi", $family, $name, "_c2f"),
+            concat!("__mpi_f08_types_MOD_mpi", $family, $name, "_f2c")
+            => (handle: i32) -> i32 { handle }
+        );
     )+};
     ($family:literal, $name:literal, $word:literal, $operator:tt) => {
         exports!(
             concat!("__mpi_constants_MOD_", $name, $word),
+            concat!("mpi_constants_mp_", $name, $word, "_"),
             concat!("__mpi_f08_types_MOD_mpi", $family, $name, "_", $word),
             concat!("__mpi_f08_types_MOD_mpi", $family, $name, "_f08_", $word, "_f"),
             concat!("__mpi_f08_types_MOD_mpi", $family, $name, "_f_", $word, "_f08")
@@ -79,6 +86,7 @@ macro_rules! sizes {
     ($($size:literal: $($classic:literal)*; $($f08:literal)*,)+) => {$(
         exports!(
             $(concat!("__mpi_sizeofs_MOD_mpi_sizeof_", $classic), concat!("__mpi_sizeofs_MOD_mpi_sizeof_", $classic, "v"),)*
+            $(concat!("mpi_sizeofs_mp_mpi_sizeof_", $classic, "_"), concat!("mpi_sizeofs_mp_mpi_sizeof_", $classic, "v_"),)*
             $(concat!("__mpi_f08_types_MOD_mpi_sizeof_", $f08)),*
             => (_: *const (), size: *mut i32, ierror: *mut i32) -> () {
                 *size = $size;

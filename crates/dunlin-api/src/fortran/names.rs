@@ -22,6 +22,8 @@ pub fn symbols_of(function: &Function, binding: Binding) -> Vec<String> {
         // MPICH's own names for the profiling routines, and for the large forms before its version 4.1.
         prefixes.push("pmpir_");
         stems.extend(name.strip_suffix("_c").map(|name| format!("{name}{suffix}_large_")));
+        // And for what it had as an extension before MPI 4.1.
+        stems.extend(name.strip_prefix("remove_error").map(|what| format!("delete_error{what}{suffix}_")));
     }
     let mut symbols: Vec<_> =
         prefixes.iter().flat_map(|prefix| stems.iter().map(move |stem| format!("{prefix}{stem}"))).collect();
@@ -33,8 +35,12 @@ pub fn symbols_of(function: &Function, binding: Binding) -> Vec<String> {
     symbols
 }
 
-/// MPICH's extensions that have a Fortran form, by what their names end with in `mpi_f08`.
-const EXTENSIONS: [(&[&str], &str); 3] = [
+/// The extensions of MPICH and Intel MPI that have a Fortran form, by what their names end with in `mpi_f08`.
+const EXTENSIONS: [(&[&str], &str); 4] = [
+    (
+        &[],
+        "Get_notify Put_notify Win_create_notify Win_free_notify Win_get_notify Win_get_notify_request Win_set_notify",
+    ),
     (
         &["_f08"],
         "Comm_agree Comm_failure_ack Comm_failure_get_acked Comm_get_failed Comm_get_stream Comm_revoke Comm_shrink \
