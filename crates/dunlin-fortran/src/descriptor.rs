@@ -1,6 +1,6 @@
 //! The descriptors by which `mpi_f08` gets its buffers.
 //!
-//! There are two layouts, gfortran's own since its version 8, and the `CFI_cdesc_t` of gfortran and Flang. The third
+//! There are two layouts, gfortran's own since its version 9, and the `CFI_cdesc_t` of gfortran and Flang. The third
 //! word tells them apart: the one has an element's size there, and the other a type code in its high bytes.
 
 use crate::numbers::finish;
@@ -58,8 +58,14 @@ impl Descriptor {
         match self.is_standard() {
             true => Axis { count: at(4), stride: at(5) },
             // gfortran may leave a first stride of 1 as 0.
-            false => Axis { count: at(7) - at(6) + 1, stride: (at(5) + isize::from(at(5) == 0)) * self.word(2) },
+            false => Axis { count: at(7) - at(6) + 1, stride: (at(5) + isize::from(at(5) == 0)) * self.span() },
         }
+    }
+
+    /// The unit of gfortran's own strides. In a pointer to a component it is the size of the whole record.
+    #[inline(always)]
+    unsafe fn span(self) -> isize {
+        self.word(4).max(self.word(2))
     }
 
     unsafe fn axes(self) -> impl Iterator<Item = Axis> {
@@ -79,21 +85,21 @@ impl Descriptor {
         gaps && dense > 0
     }
 
-    /// What to pass as the `slot`th buffer of the next call.
-    #[inline]
-    pub unsafe fn in_slot(self, slot: usize) -> *mut u8 {
-        let is_plain = match self.rank() {
-            0 => true,
-            1 => self.axis(0).stride.cast_unsigned() == self.element_size(),
-            _ => false,
+    /// A quick test that passes most scalars and contiguous vectors. The sentinels are scalars, and fail it.
+    #[inline(always)]
+    pub unsafe fn is_plain(self) -> bool {
+        let is_plain = |unit_stride, is_packed| match self.rank() {
+            1 => self.word(5) == unit_stride && is_packed,
+            rank => rank == 0 && sentinel::is_surely_data(self.base()),
         };
-        if is_plain { sentinel::buffer(self.base()) } else { self.any_in_slot(slot) }
+        if self.is_standard() { is_plain(self.word(1), true) } else { is_plain(1, self.word(4) == self.word(2)) }
     }
 
+    /// What to pass as the `slot`th buffer of the next call.
     #[inline(never)]
-    unsafe fn any_in_slot(self, slot: usize) -> *mut u8 {
+    pub unsafe fn in_slot(self, slot: usize) -> *mut u8 {
         if !self.has_gaps() {
-            return self.base();
+            return sentinel::buffer(self.base());
         }
         let shape: Vec<_> = self.axes().collect();
         dunlin_fortran_section(slot, self.base(), self.element_size(), shape.as_ptr(), shape.len())

@@ -4,6 +4,7 @@
 
 use crate::constants::{mpich, standard};
 use std::ptr::without_provenance_mut;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Declares common blocks by the names that compilers give them, and for each a function that lists their addresses.
 macro_rules! common_blocks {
@@ -66,8 +67,31 @@ fn replace<T, U>(start: *mut T, block: [*const U; 3], index: usize, in_f08: *con
     if is(start, block, index, in_f08) { without_provenance_mut(special as usize) } else { start }
 }
 
-#[inline]
+/// The `filter_bit` of each address of `MPI_BOTTOM` and `MPI_IN_PLACE`. Until `buffer` learns them, every bit is set.
+static BUFFER_FILTER: AtomicU64 = AtomicU64::new(u64::MAX);
+
+#[inline(always)]
+fn filter_bit<T>(start: *const T) -> u64 {
+    1 << (start.addr() / size_of::<i32>() % 64)
+}
+
+/// One test in place of `buffer`'s eight. Some data fails it too.
+#[inline(always)]
+pub fn is_surely_data(start: *mut u8) -> bool {
+    BUFFER_FILTER.load(Relaxed) & filter_bit(start) == 0
+}
+
+#[cold]
+fn learn_filter() {
+    let members = first_block().into_iter().flat_map(|block| [block, block.wrapping_add(1)]).map(filter_bit);
+    let in_f08 = filter_bit(&raw const F08_BOTTOM) | filter_bit(&raw const F08_IN_PLACE);
+    BUFFER_FILTER.store(members.fold(in_f08, |bits, bit| bits | bit), Relaxed);
+}
+
 pub fn buffer(start: *mut u8) -> *mut u8 {
+    if BUFFER_FILTER.load(Relaxed) == u64::MAX {
+        learn_filter();
+    }
     if is(start, first_block(), 1, &raw const F08_IN_PLACE) {
         return without_provenance_mut(mpich::IN_PLACE as usize);
     }

@@ -1,7 +1,7 @@
 ! The wrappers compile this file for each compiler that they meet.
 
 ! Dunlin reads the array descriptors of these compilers.
-#if (defined(__GFORTRAN__) && __GNUC__ >= 8) || defined(__flang__)
+#if (defined(__GFORTRAN__) && __GNUC__ >= 9) || defined(__flang__)
 #define DESCRIPTORS 1
 #else
 #define DESCRIPTORS 0

@@ -48,16 +48,12 @@ fn wrappers(function: &Function) -> String {
         }
         let (target, definition) = match BY_HAND.split(' ').any(|ending| function.base.ends_with(ending)) {
             true => (format!("by_hand::{}", name.to_lowercase()), String::new()),
-            false => (
-                format!("{name}_{index}"),
-                format!("unsafe extern \"C-unwind\" fn {name}_{index}({parameters}) {{ {body} }}\n"),
-            ),
+            false => (format!("{name}_{index}"), wrapper.definition(&format!("{name}_{index}"))),
         };
-        let words: Vec<_> = wrapper.parameters.iter().filter_map(|parameter| parameter.split(':').next()).collect();
         format!(
             "{definition}entry_points!([{}] as \"MPI_{name}\" ({}) = {target});\n",
             symbols.join(" "),
-            words.join(" ")
+            wrapper.words().join(" ")
         )
     };
     groups.into_iter().enumerate().map(define).collect()
@@ -67,11 +63,14 @@ fn wrappers(function: &Function) -> String {
 struct Wrapper {
     parameters: Vec<String>,
     body: String,
+    /// The condition that every buffer goes to C as it is, and the body for then.
+    short_way: Option<(String, String)>,
 }
 
 impl Wrapper {
     fn new(function: &Function, binding: Binding) -> Self {
         let (mut parameters, mut values, mut checks) = (Vec::new(), Vec::new(), String::new());
+        let mut plain_buffers = Vec::new();
         for argument in &function.arguments {
             let name = argument.name;
             if function.is_command_line(argument) {
@@ -88,6 +87,13 @@ impl Wrapper {
                 checks +=
                     &format!("if {name}.has_gaps() {{ return refuse_gaps(c\"MPI_{}\", ierror); }}", function.name);
             }
+            if argument.kind.name == "buffer" && function.gaps(argument) == Gaps::Follow {
+                let (test, start) = match binding {
+                    Binding::F08Described => (format!("{name}.is_plain()"), format!("{name}.base()")),
+                    _ => (format!("sentinel::is_surely_data({name})"), name.to_owned()),
+                };
+                plain_buffers.push((values.len(), test, start));
+            }
             parameters.push(format!("{name}: {of}"));
             values.push(value);
         }
@@ -95,13 +101,36 @@ impl Wrapper {
         // The length of each string comes after all the arguments.
         let strings = function.fortran_arguments().filter(|it| matches!(it.kind.name, "string" | "argv" | "argvs"));
         parameters.extend(strings.map(|string| format!("{}_length: Length", string.name)));
-        let call = format!("c::MPI_{}({})", function.name, values.join(", "));
-        let body = match (function.has_ierror(), function.result) {
-            (true, _) => format!("{checks}finish({call}, ierror);"),
-            (false, Some(_)) => call,
-            (false, None) => call + ";",
+        let body_with = |values: &[String]| {
+            let call = format!("c::MPI_{}({})", function.name, values.join(", "));
+            match (function.has_ierror(), function.result) {
+                (true, _) => format!("{checks}finish({call}, ierror);"),
+                (false, Some(_)) => call,
+                (false, None) => call + ";",
+            }
         };
-        Self { parameters, body }
+        let (body, mut tests) = (body_with(&values), Vec::new());
+        for (index, test, start) in plain_buffers {
+            values[index] = start;
+            tests.push(test);
+        }
+        let short_way = (!tests.is_empty()).then(|| (tests.join(" && "), body_with(&values)));
+        Self { parameters, body, short_way }
+    }
+
+    fn words(&self) -> Vec<&str> {
+        self.parameters.iter().filter_map(|parameter| parameter.split(':').next()).collect()
+    }
+
+    /// The general way is a function of its own, so that the short one has no registers to save.
+    fn definition(&self, name: &str) -> String {
+        let parameters = self.parameters.join(", ");
+        let define =
+            |name: &str, body: &str| format!("unsafe extern \"C-unwind\" fn {name}({parameters}) {{ {body} }}\n");
+        let Some((condition, short_body)) = &self.short_way else { return define(name, &self.body) };
+        let choice =
+            format!("if {condition} {{ {short_body} }} else {{ {name}_general({}) }}", self.words().join(", "));
+        format!("{}#[cold] #[inline(never)] {}", define(name, &choice), define(&format!("{name}_general"), &self.body))
     }
 }
 

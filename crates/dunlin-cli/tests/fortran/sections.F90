@@ -113,6 +113,16 @@ contains
     CHECK(all(p%id == pattern(0, 5)) .and. all(p%pair(1) == 7))
     call MPI_Allreduce(MPI_IN_PLACE, p%id, 5, MPI_INTEGER, MPI_SUM, world)
     CHECK(all(p%id == ranks * pattern(0, 5)) .and. all(p%pair(1) == 7))
+    ids = pattern(me, 5)
+    call broadcast_through(ids, 1)
+    CHECK(all(p%id == pattern(1, 5)) .and. all(p%pair(1) == 7))
+  end subroutine
+
+  ! Here the compiler cannot know what the pointer points into.
+  subroutine broadcast_through(ids, root)
+    integer, pointer, intent(in) :: ids(:)
+    integer, intent(in) :: root
+    call MPI_Bcast(ids, size(ids), MPI_INTEGER, root, world)
   end subroutine
 
   subroutine other_elements()
