@@ -13,6 +13,8 @@ use crate::words::{self, capitalized, count, percent, size, time};
 const NOTABLE: f64 = 0.05;
 /// The same for time that no change could remove entirely.
 const LARGE: f64 = 0.2;
+/// A difference in work that is less of the run than this explains no wait.
+const SLIGHT: f64 = 0.01;
 /// A rank is slow if it computes for this much longer than is usual.
 const SLOWER: f64 = 1.1;
 /// How many calls a rank must make before their number matters.
@@ -77,7 +79,8 @@ fn last_calls(report: &Report) -> Option<Advice> {
 fn stragglers(report: &Report) -> Vec<&Rank> {
     let net = |rank: &Rank| rank.awaited.saturating_sub(rank.waiting());
     let worst = report.ranks.iter().map(net).max().unwrap_or(0);
-    let slow = (SLOWER * usual_computing(report) as f64) as u64;
+    let usual = usual_computing(report) as f64;
+    let slow = (SLOWER * usual).max(usual + SLIGHT * report.elapsed as f64) as u64;
     let suspects: Vec<_> = report.ranks.iter().filter(|&rank| 4 * net(rank) > worst && rank.computing > slow).collect();
     let is_clear = ratio(worst, report.elapsed, 0.0) >= NOTABLE && 2 * suspects.len() <= report.ranks.len();
     if is_clear { suspects } else { Vec::new() }
@@ -112,7 +115,9 @@ fn waiting(report: &Report) -> Option<Advice> {
         (format!("{who} {holds} the others up"), text)
     } else if is_brief && fine_grain(report).is_some() {
         return None;
-    } else if report.efficiency.load_balance < 1.0 - 2.0 * NOTABLE {
+    } else if report.efficiency.load_balance < 1.0 - 2.0 * NOTABLE
+        && ratio(most.computing - least.computing, report.elapsed, 0.0) >= SLIGHT
+    {
         let text = format!(
             "Rank {} computes for {}, and rank {} for only {}. {waits} Share the work more evenly, or hand it out as \
              ranks become free.",
@@ -130,8 +135,8 @@ fn waiting(report: &Report) -> Option<Advice> {
         ("Ranks reach collectives at different times".into(), text)
     } else {
         let text = format!(
-            "{waits} Their work is even, so they are taking turns. Send as soon as the data is ready, and do other \
-             work between starting a receive and waiting for it."
+            "{waits} They compute for about as long, so they are taking turns. Send as soon as the data is ready, and \
+             do other work between starting a receive and waiting for it."
         );
         ("Messages are sent late".into(), text)
     };

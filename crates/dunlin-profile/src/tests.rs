@@ -113,6 +113,15 @@ fn advice_follows_the_figures() {
 }
 
 #[test]
+fn work_that_is_slight_is_not_blamed() {
+    let report = report((0..).zip([995, 999, 999, 999]).map(|(number, thousandths)| {
+        let waits = calls(10, SECOND / 1000 * thousandths);
+        rank(number, "MPI_Recv", Kind::Message, Site { late: waits.calls, ..waits })
+    }));
+    assert_eq!(titles(&report), ["Messages are sent late"]);
+}
+
+#[test]
 fn lines_past_the_limit_still_count() {
     let mut account = rank(0, "MPI_Send", Kind::Message, calls(1, 10));
     let site = account.sites.remove(0);
