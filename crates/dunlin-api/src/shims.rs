@@ -62,13 +62,15 @@ pub fn rust_exports(abi: Abi) -> String {
     for function in functions().iter().filter(|function| function.is_in(abi)) {
         let (name, signature) = (&function.name, signature(function, handle));
         let (arguments, shim) = (names(function), format!("$crate::shims::{name}::<$crate::{abi:?}>"));
-        let hooked = checked_shim(function).map_or(shim.clone(), |_| shim.replace("shims::", "shims::checked_"));
+        let checked = checked_shim(function).map_or(shim.clone(), |_| shim.replace("shims::", "shims::checked_"));
         // A binding such as mpi4py may choose the large form, which the program's author never wrote.
         let shown = if function.large { name.trim_end_matches("_c") } else { name };
         for prefix in ["MPI_", "PMPI_"] {
             text += &match function.result {
                 None => {
-                    format!("$crate::entry_point!({prefix}{name} as \"MPI_{shown}\" {signature} = {shim}, {hooked});\n")
+                    format!(
+                        "$crate::entry_point!({prefix}{name} as \"MPI_{shown}\" {signature} = {shim}, {checked});\n"
+                    )
                 }
                 // Clocks and conversions never communicate, so they bypass the hook.
                 Some(_) => format!(

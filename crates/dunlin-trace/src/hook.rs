@@ -10,6 +10,8 @@ use crate::{Line, Place};
 
 #[doc(hidden)]
 pub static ON: AtomicBool = AtomicBool::new(false);
+#[doc(hidden)]
+pub static CHECKING: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct Thread {
     call: Cell<Option<Call>>,
@@ -53,6 +55,16 @@ impl Caller {
 /// Takes effect from each thread's next call.
 pub fn turn_on() {
     ON.store(true, Relaxed);
+}
+
+/// Like [`turn_on`], and entry points then take their checked forms.
+pub fn start_checking() {
+    CHECKING.store(true, Relaxed);
+    turn_on();
+}
+
+pub fn is_checking() -> bool {
+    CHECKING.load(Relaxed)
 }
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! The C interface's part of `mpiexec --check`: what the program does with its buffers, requests and handles.
 //!
-//! While the hook is on, an entry point goes to a generated `checked_` shim. That describes its arguments to a [`Call`],
+//! In a checked job, an entry point goes to a generated `checked_` shim. That describes its arguments to a [`Call`],
 //! runs the usual shim, and describes the results. Bad arguments are passed over here, and refused there.
 
 mod buffers;
@@ -39,9 +39,9 @@ fn signature_of(count: Option<i64>, datatype: TypeHandle) -> Option<Signature> {
 }
 
 impl Call {
-    /// `None` unless the job is being checked.
+    /// `None` unless MPI is running.
     pub fn begin() -> Option<Self> {
-        let site = (check::is_on() && dunlin_engine::stage() == Stage::Running).then(records::site)??;
+        let site = (dunlin_engine::stage() == Stage::Running).then(records::site)??;
         Some(Self { site, sent: None, expected: None, transfer: Transfer::default(), requests: Vec::new() })
     }
 

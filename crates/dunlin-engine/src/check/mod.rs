@@ -16,21 +16,14 @@ use dunlin_trace::{Line, Place, hook};
 use hashbrown::{HashMap, HashSet};
 use std::cell::Cell;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Later calls from new places, or with new datatypes, go unlabelled.
 const MOST_INTENTS: usize = 1 << 16;
 /// The most faults that a rank reports.
 const MOST_FAULTS: usize = 200;
 
-static IS_ON: AtomicBool = AtomicBool::new(false);
-
 thread_local! {
     static NEXT_LABEL: Cell<Label> = const { Cell::new(Label::NONE) };
-}
-
-pub fn is_on() -> bool {
-    IS_ON.load(Relaxed)
 }
 
 /// Labels the operations that this thread starts while it next holds the engine.
@@ -80,8 +73,7 @@ impl Engine {
     pub(crate) fn start_checking(&mut self) {
         self.checker = Some(Box::default());
         self.offer_all_sends();
-        IS_ON.store(true, Relaxed);
-        hook::turn_on();
+        hook::start_checking();
     }
 
     /// For a thread that has just taken the lock.

@@ -1,8 +1,8 @@
 //! What depends on the processor.
 //!
-//! `entry_point!(symbol as "name" (argument: Type, ...) -> Result = target, hooked)` exports `symbol`, a C function
-//! that does what `target` does. While the hook is on, it passes through that as `name` and does what `hooked` does.
-//! It takes at most 16 arguments, and they and the result are integers or pointers.
+//! `entry_point!(symbol as "name" (argument: Type, ...) -> Result = target, checked)` exports `symbol`, a C function
+//! that does what `target` does. While the hook is on, it passes through that as `name`. Under `--check` it does what
+//! `checked` does. It takes at most 16 arguments, and they and the result are integers or pointers.
 //!
 //! `export_with_caller!(symbol(argument: Type, ...) -> Result, caller => body)` exports a C function that does not pass
 //! through the hook, but whose body knows its [`Caller`](crate::hook::Caller). At most two arguments are floating-point.

@@ -3,13 +3,13 @@
 /// See [the module](crate::cpu).
 #[macro_export]
 macro_rules! entry_point {
-    ($symbol:ident as $name:literal ($($argument:ident: $type:ty),*) $(-> $result:ty)? = $target:path, $hooked:path) => {
+    ($symbol:ident as $name:literal ($($argument:ident: $type:ty),*) $(-> $result:ty)? = $target:path, $checked:path) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $symbol($($argument: $type),*) $(-> $result)? {
-            use $crate::hook::{Call, Caller, Scope, is_on};
-            let call = is_on().then(|| Scope::open(Call { name: $name, caller: Caller::Address(0) }));
+            use $crate::hook::{Call, Caller, Scope, is_checking, is_on};
+            let _call = is_on().then(|| Scope::open(Call { name: $name, caller: Caller::Address(0) }));
             // SAFETY: the caller passes what the target needs.
-            unsafe { if call.is_some() { $hooked($($argument),*) } else { $target($($argument),*) } }
+            unsafe { if is_checking() { $checked($($argument),*) } else { $target($($argument),*) } }
         }
     };
 }

@@ -1,11 +1,13 @@
 //! An entry point is a few instructions, and all share one way through the hook, so no function is compiled twice.
 
+use std::mem::transmute;
+
 use crate::hook::{Call, Caller, Scope};
 
 /// See [the module](crate::cpu).
 #[macro_export]
 macro_rules! entry_point {
-    ($symbol:ident as $name:literal ($($argument:ident: $type:ty),*) $(-> $result:ty)? = $target:path, $hooked:path) => {
+    ($symbol:ident as $name:literal ($($argument:ident: $type:ty),*) $(-> $result:ty)? = $target:path, $checked:path) => {
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
         pub unsafe extern "C-unwind" fn $symbol($($argument: $type),*) $(-> $result)? {
@@ -13,8 +15,11 @@ macro_rules! entry_point {
                 ".cfi_startproc",
                 "cmp byte ptr [rip + {on}], 0",
                 "je {target}",
+                "lea r11, [rip + {target}]",
+                "lea r10, [rip + {checked}]",
+                "cmp byte ptr [rip + {checking}], 0",
+                "cmovne r11, r10",
                 "lea r10, [rip + 2f]",
-                "lea r11, [rip + {hooked}]",
                 "jmp {detour}",
                 ".cfi_endproc",
                 concat!("2: .byte 0", $(concat!("+1", $crate::nothing!($argument)),)* ", 4f - 3f"),
@@ -22,7 +27,8 @@ macro_rules! entry_point {
                 "4:",
                 on = sym $crate::hook::ON,
                 target = sym $target,
-                hooked = sym $hooked,
+                checking = sym $crate::hook::CHECKING,
+                checked = sym $checked,
                 detour = sym $crate::cpu::detour,
             )
         }
@@ -117,6 +123,7 @@ struct Stacked([usize; MOST_ON_STACK]);
 
 unsafe extern "C-unwind" fn hooked(frame: *const Frame, entry: *const Entry, target: *const ()) -> usize {
     type Short = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
+    type Seven = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize, usize) -> usize;
     type Long = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize, Stacked) -> usize;
     // SAFETY: the entry point and `detour` laid these out. Each argument fills a word, and in the System V convention a
     // function ignores any beyond its own.
@@ -126,11 +133,13 @@ unsafe extern "C-unwind" fn hooked(frame: *const Frame, entry: *const Entry, tar
         let _call = Scope::open(Call { name, caller });
         let [a, b, c, d, e, f] = (*frame).registers;
         let on_stack = usize::from((*entry).arguments).saturating_sub(IN_REGISTERS);
-        if on_stack == 0 {
-            return std::mem::transmute::<*const (), Short>(target)(a, b, c, d, e, f);
-        }
         let word = |index| if index < on_stack { frame.add(1).cast::<usize>().add(index).read_volatile() } else { 0 };
-        std::mem::transmute::<*const (), Long>(target)(a, b, c, d, e, f, Stacked(std::array::from_fn(word)))
+        match on_stack {
+            0 => transmute::<*const (), Short>(target)(a, b, c, d, e, f),
+            // Most calls that move a message have seven arguments.
+            1 => transmute::<*const (), Seven>(target)(a, b, c, d, e, f, word(0)),
+            _ => transmute::<*const (), Long>(target)(a, b, c, d, e, f, Stacked(std::array::from_fn(word))),
+        }
     }
 }
 

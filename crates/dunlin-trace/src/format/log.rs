@@ -26,12 +26,14 @@ impl<T: Ranked, const MOST: usize> Log<T, MOST> {
         self.recent[self.written as usize % RECENT] = item;
         self.written += 1;
         if item.priority() >= self.floor {
-            self.keep(item, capacity);
+            self.keep_latest(capacity);
         }
     }
 
+    /// It reads the item back, so that callers need not keep a copy.
     #[inline(never)]
-    fn keep(&mut self, item: T, capacity: usize) {
+    fn keep_latest(&mut self, capacity: usize) {
+        let item = self.recent[(self.written - 1) as usize % RECENT];
         if self.length as usize == capacity {
             let half = capacity / 2;
             let first_to_go = self.kept[..capacity].select_nth_unstable_by_key(half, |item| !item.priority()).1;

@@ -50,8 +50,9 @@ impl Recorder {
         let end = self.clock.now().max(start);
         let mut span = Span { start, length: end - start, ..self.lane.open };
         let (capacities, index) = (self.terms.capacities, usize::from(span.site));
-        if let Some(message) = self.receipt.take() {
-            self.lane.messages.push(Message { time: end, ..message }, capacities.messages);
+        if let Some(Message { id, bytes, tag, .. }) = self.receipt {
+            self.receipt = None;
+            self.lane.messages.push(Message { id, time: end, bytes, tag, received: 1 }, capacities.messages);
         }
         if let Some((time, peer, far)) = self.arrival.take() {
             let latency = LATENCY_MICROSECONDS[usize::from(far)] * self.terms.ticks_per_microsecond;
@@ -135,21 +136,32 @@ impl Recorder {
     pub fn received(&mut self, Envelope { id, peer, far, tag }: Envelope, bytes: u64, arrived: Option<u64>) {
         let message =
             Message { id, time: arrived.unwrap_or(AT_END).max(self.lane.open.start), bytes, tag, received: 1 };
-        let ready = match arrived {
-            Some(_) => Some(message),
-            None => self.receipt.replace(message).map(|earlier| Message { time: self.clock.now(), ..earlier }),
-        };
-        if let Some(message) = ready {
+        if arrived.is_some() {
             self.lane.messages.push(message, self.terms.capacities.messages);
+        } else {
+            if self.receipt.is_some() {
+                self.log_earlier_receipt();
+            }
+            self.receipt = Some(message);
         }
         self.lane.open.bytes += bytes;
         self.awaited(peer, far, arrived);
     }
 
+    #[cold]
+    fn log_earlier_receipt(&mut self) {
+        if let Some(earlier) = self.receipt.take() {
+            self.lane.messages.push(Message { time: self.clock.now(), ..earlier }, self.terms.capacities.messages);
+        }
+    }
+
     /// The open call has seen a message, with the time as for [`Self::received`].
     #[inline(always)]
     pub fn awaited(&mut self, peer: u32, far: bool, arrived: Option<u64>) {
-        self.arrival = self.arrival.max(Some((arrived.unwrap_or(AT_END), peer, far)));
+        let time = arrived.unwrap_or(AT_END);
+        if self.arrival.is_none_or(|latest| latest.0 <= time) {
+            self.arrival = Some((time, peer, far));
+        }
         self.lane.open.peer = peer;
     }
 

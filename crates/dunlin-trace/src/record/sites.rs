@@ -60,14 +60,16 @@ impl Sites {
         let key = (name.as_ptr().addr(), at.0, at.1);
         let slot = (key.0 ^ key.1 ^ key.2).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - QUICK_SLOTS.ilog2());
         if self.quick[slot].0 != key {
-            self.quick[slot] = (key, self.look_up(lane, name, key, &{ place }));
+            self.quick[slot].0 = key;
+            self.quick[slot].1 = self.look_up(lane, name, slot, &{ place });
         }
         self.quick[slot].1
     }
 
     #[cold]
     #[inline(never)]
-    fn look_up(&mut self, lane: &mut Lane, name: &'static str, key: Key, place: &dyn Fn() -> Place) -> Found {
+    fn look_up(&mut self, lane: &mut Lane, name: &'static str, slot: usize, place: &dyn Fn() -> Place) -> Found {
+        let key = self.quick[slot].0;
         if let Some(&found) = self.all.get(&key) {
             return found;
         }
