@@ -70,9 +70,10 @@ fn replace<T, U>(start: *mut T, block: [*const U; 3], index: usize, in_f08: *con
 /// The `filter_bit` of each address of `MPI_BOTTOM` and `MPI_IN_PLACE`. Until `buffer` learns them, every bit is set.
 static BUFFER_FILTER: AtomicU64 = AtomicU64::new(u64::MAX);
 
+/// Arrays and common blocks are aligned alike, so their low bits alone would often match.
 #[inline(always)]
 fn filter_bit<T>(start: *const T) -> u64 {
-    1 << (start.addr() / size_of::<i32>() % 64)
+    1 << ((start.addr() as u32).wrapping_mul(0x9e37_79b1) >> 26)
 }
 
 /// One test in place of `buffer`'s eight. Some data fails it too.
