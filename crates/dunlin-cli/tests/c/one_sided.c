@@ -96,6 +96,16 @@ CASE(accumulates_are_atomic) {
     }
 }
 
+CASE(no_items_take_any_operation) {
+    struct window it = open_window(ALLOCATED, 1);
+    begin(FENCE, it.win);
+    MPI_Accumulate(INTS(1), 0, MPI_BYTE, right, 0, 0, MPI_BYTE, MPI_SUM, it.win);
+    MPI_Get_accumulate(INTS(1), 0, MPI_BYTE, INTS(0), 0, MPI_BYTE, right, 0, 0, MPI_BYTE, MPI_SUM, it.win);
+    end(FENCE, it.win);
+    CHECK_EQ(*it.cells, 0);
+    close_window(&it);
+}
+
 CASE(accumulates_keep_their_order) {
     static int zeros[CELLS];
     EACH(kind, KINDS) EACH(epoch, EPOCHS) {

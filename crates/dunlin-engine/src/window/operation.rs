@@ -61,7 +61,8 @@ impl Operation<'_> {
             true => Ok(len),
             false => Err(error!(Truncate, "the {from} has {len} bytes, but the {to} holds {room}")),
         };
-        let combine = |op: Op, len: usize| match Kernel::find(op, datatype) {
+        // Programs try out a call with no items of any type, whatever its operation.
+        let combine = |op: Op, len: usize| match Kernel::find(if room == 0 { Op::NoOp } else { op }, datatype) {
             Some(kernel) if len.is_multiple_of(kernel.unit()) => Ok((Change::Combine(kernel), len)),
             Some(_) => Err(error!(Type, "the origin's {len} bytes are not whole elements of the target's datatype")),
             None => Err(error!(Op, "{} is not defined on {items}", op.name())),
