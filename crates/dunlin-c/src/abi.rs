@@ -92,7 +92,7 @@ pub struct Dialect {
 }
 
 macro_rules! implement {
-    ($name:ident, $abi:ident, $handle:ty, version: $version:expr, status_private: $private:expr) => {
+    ($name:ident, $abi:ident, $handle:ty, version: $version:expr, status_private: $private:expr $(, $extra:ident: $raw:expr)*) => {
         impl Abi for $name {
             type Handle = $handle;
             const DIALECT: &'static Dialect = {
@@ -100,7 +100,8 @@ macro_rules! implement {
                     version: $version,
                     wide_handles: size_of::<$handle>() > size_of::<i32>(),
                     families: tables!($abi),
-                    datatypes: PredefinedTypes::new($abi::DATATYPE_FAMILY, $abi::DATATYPE_NAMES),
+                    datatypes: PredefinedTypes::new($abi::DATATYPE_FAMILY, $abi::DATATYPE_NAMES)
+                        $(.with_extension($raw, dunlin_data::Named::$extra))*,
                     comm_world: {
                         assert!($abi::COMM_SELF == $abi::COMM_WORLD + 1);
                         $abi::COMM_WORLD
@@ -124,7 +125,7 @@ macro_rules! implement {
     };
 }
 
-implement!(Mpich, mpich, i32, version: None, status_private: 0);
+implement!(Mpich, mpich, i32, version: None, status_private: 0, CFloat16: 0x4c00_0246, Bfloat16: 0x4c00_024c);
 implement!(Standard, standard, usize, version: Some((standard::ABI_VERSION, standard::ABI_SUBVERSION)), status_private: 3);
 
 impl Dialect {

@@ -41,6 +41,13 @@ impl PredefinedTypes {
         Self(entries)
     }
 
+    /// Adds a type that only other libraries' headers declare.
+    pub const fn with_extension(mut self, raw: u32, named: Named) -> Self {
+        assert!(self.0[hash(raw)].canonical == NULL as u16);
+        self.0[hash(raw)] = Entry { raw, canonical: TypeHandle::of(named).0 as u16 };
+        self
+    }
+
     #[inline(always)]
     pub(super) fn import(&self, raw: u64) -> Option<u64> {
         let entry = self.0[hash(raw as u32)];
@@ -88,6 +95,14 @@ mod tests {
                 let handle = TypeHandle::import(raw, abi);
                 assert_eq!((handle.named().is_some(), handle.export(abi)), (index > 0, raw));
             }
+        }
+    }
+
+    #[test]
+    fn prebuilt_programs_have_half_floats() {
+        for (raw, named) in [(0x4c00_0246, Named::CFloat16), (0x4c00_024c, Named::Bfloat16)] {
+            let handle = TypeHandle::import(raw, Mpich::DIALECT);
+            assert_eq!((handle.named(), handle.export(Mpich::DIALECT)), (Some(named), raw));
         }
     }
 
