@@ -129,9 +129,8 @@ pub fn abi_get_version(abi: &Dialect) -> Result<(i32, i32)> {
     Ok(abi.version.unwrap_or((-1, -1)))
 }
 
-pub fn abi_get_info(abi: &Dialect) -> Result<Info> {
-    let sizes = ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"].map(|key| (key, size_of::<i64>().to_string()));
-    if abi.is_standard() { new_info(sizes) } else { Ok(Info::NULL) }
+pub fn abi_get_info() -> Result<Info> {
+    new_info(["mpi_aint_size", "mpi_count_size", "mpi_offset_size"].map(|key| (key, size_of::<i64>().to_string())))
 }
 
 pub(super) fn memory_kinds() -> (&'static str, String) {

@@ -1,11 +1,16 @@
 //! What the library knows of Fortran's types. It is fixed, so a program can ask but not set it.
 
 use super::info::new_info;
-use crate::args::{Address, Array, Info};
+use crate::abi::Dialect;
+use crate::args::{Address, Array, Handle, Info};
 use crate::fault::{Result, fault};
 use dunlin_data::Named;
 
-pub fn abi_get_fortran_info() -> Result<Info> {
+/// On MPICH's ABI, the header that a program was built with decides which of the optional types it has.
+pub fn abi_get_fortran_info(abi: &Dialect) -> Result<Info> {
+    if !abi.is_standard() {
+        return Ok(Info::NULL);
+    }
     let key = |named: Named, suffix| format!("{}_{suffix}", named.name().to_lowercase());
     let sizes = [Named::Logical, Named::Integer, Named::Real, Named::DoublePrecision];
     let sizes = sizes.map(|named| (key(named, "size"), named.size().to_string()));
@@ -20,7 +25,7 @@ pub fn abi_get_fortran_info() -> Result<Info> {
 }
 
 pub fn abi_set_fortran_info(_: Info) -> Result<()> {
-    Err(fault!(Abi, "Fortran's types are set already; MPI_Abi_get_fortran_info describes them"))
+    Err(fault!(Abi, "Fortran's types were fixed when Dunlin was built"))
 }
 
 fn logical_size(size: i32) -> Result<usize> {

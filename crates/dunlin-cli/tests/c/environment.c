@@ -89,6 +89,19 @@ CASE(allocated_memory_carries_messages) {
     CHECK_EQ(MPI_Free_mem(GET(char *, MPI_Alloc_mem, 0, MPI_INFO_NULL)), MPI_SUCCESS);
 }
 
+CASE(the_abi_describes_its_types) {
+    char value[8] = "";
+    MPI_Info info;
+    MPI_Abi_get_info(&info);
+    CHECK(GET(int, MPI_Info_get_string, info, "mpi_aint_size", INTS(sizeof value), value) && !strcmp(value, "8"));
+    MPI_Info_free(&info), MPI_Abi_get_fortran_info(&info);
+#ifdef MPI_ABI_VERSION
+    CHECK(GET(int, MPI_Info_get_string, info, "mpi_real2_supported", INTS(sizeof value), value) && *value == 't');
+    MPI_Info_free(&info);
+#endif
+    CHECK(info == MPI_INFO_NULL);
+}
+
 #ifdef MPI_ABI_VERSION
 #define CONVERTS(Kind, handle) CHECK(MPI_##Kind##_fromint(MPI_##Kind##_toint(handle)) == (handle))
 #else
