@@ -20,7 +20,7 @@ fn main() {
         bins.fence(|bins| {
             while let first @ ..NUMBERS = counter.lock_shared(0, |counter| counter.fetch(Sum, BATCH, 0, 0))? {
                 for bin in (first + 1..=first + BATCH).map(steps) {
-                    bins.accumulate(Sum, &1, bin % ranks, bin / ranks)?;
+                    bins.accumulate(Sum, &1u32, bin % ranks, bin / ranks)?;
                 }
             }
             Ok(())

@@ -115,6 +115,8 @@ fn a_request_past_the_end_of_a_loan_is_refused() {
         unsafe {
             rank.transport.lend(Peer(1 - rank.me), 1, b"eight by".as_ptr(), 8, [0; 3]);
             exchange(rank);
+            // A frame that is read together with garbage is not delivered.
+            rank.meet();
             if rank.me == 1 {
                 rank.transport.fetch(Peer(0), 1, 9, Landing::InFrames(100), [0; 3]);
             }
