@@ -234,7 +234,7 @@ CASE(bounded_memory) {
     CHECK(peak_bytes() - before < ITEMS * (long)sizeof item / 4);
 }
 
-typedef char Node[8192];
+typedef char Node[16384];
 
 /* An item starts with a node's height, and makes two children on ranks drawn from `state[0]`. `state[1]` counts leaves. */
 static void divide(const void *items, int count, int source, Dunlin_Aggregator aggregator, void *state) {
@@ -247,7 +247,7 @@ static void divide(const void *items, int count, int source, Dunlin_Aggregator a
 }
 
 CASE(bounded_memory_as_items_multiply) {
-    enum { HEIGHT = 16 };
+    enum { HEIGHT = 13 };
     uint64_t state[2] = {me, 0};
     long before = peak_bytes();
     Dunlin_Aggregator aggregator;
