@@ -6,41 +6,51 @@ use crate::error::Inner;
 use dunlin_c::addon::{Address, Array, Callback, Comm, Handle, Result, Table};
 use dunlin_engine::error;
 use std::cell::{Cell, UnsafeCell};
-use std::ptr::{NonNull, null_mut};
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicPtr};
 
 type AggregatorHandle = Own<3>;
 type Handler = extern "C-unwind" fn(*const u8, i32, i32, i32, *mut u8);
 
 static AGGREGATORS: Table<AggregatorHandle, Object<State>> = Table::new();
 
-/// The states of aggregators with small items, for [`try_push`]. Finding one in the table takes longer than a push.
-static SHORTCUTS: [Shortcut; 64] =
-    [const { Shortcut { handle: AtomicI32::new(0), state: AtomicPtr::new(null_mut()) } }; _];
+/// The outboxes of aggregators with small items, for [`try_push`]. Finding one in the table takes longer than a push.
+static SHORTCUTS: [Shortcut; 64] = [const { Shortcut { handle: AtomicI32::new(0), aim: Cell::new(None) } }; _];
 
-/// Only the thread that is using `handle` touches `state`.
 struct Shortcut {
     handle: AtomicI32,
-    state: AtomicPtr<State>,
+    /// The outbox that a push goes to now, and the size of an item.
+    aim: Cell<Option<(NonNull<Outbox<u8>>, usize)>>,
 }
+
+// SAFETY: only the thread that is using `handle` writes `aim`, and a free shortcut's is `None`.
+unsafe impl Sync for Shortcut {}
 
 impl Shortcut {
     #[inline(always)]
-    fn of(handle: i32) -> &'static Self {
+    fn place(handle: i32) -> &'static Self {
         &SHORTCUTS[handle as usize % SHORTCUTS.len()]
     }
 
+    #[inline(always)]
+    fn of(handle: i32) -> Option<&'static Self> {
+        Some(Self::place(handle)).filter(|it| it.handle.load(Relaxed) == handle && handle != 0)
+    }
+
     /// Of two aggregators with the same place, the second has no shortcut.
-    fn open(handle: i32, state: &State) {
-        // Pairs with the exchange in `close`.
-        if Self::of(handle).handle.compare_exchange(0, handle, Acquire, Relaxed).is_ok() {
-            Self::of(handle).state.store(std::ptr::from_ref(state).cast_mut(), Relaxed);
-        }
+    fn open(handle: i32) {
+        // Pairs with the store in `close`.
+        Self::place(handle).handle.compare_exchange(0, handle, Acquire, Relaxed).ok();
+    }
+
+    /// It must be called again, perhaps with `None`, before the outbox is reached in another way.
+    fn aim(handle: AggregatorHandle, outbox: Option<NonNull<Outbox<u8>>>, size: usize) {
+        Self::of(handle.0).inspect(|it| it.aim.set(outbox.zip(Some(size))));
     }
 
     fn close(handle: i32) {
-        Self::of(handle).handle.compare_exchange(handle, 0, Release, Relaxed).ok();
+        Self::of(handle).inspect(|it| it.handle.store(0, Release));
     }
 }
 
@@ -85,10 +95,12 @@ pub fn create(
     let deliver = move |batch: &[u8], source: usize, outbox: &mut Outbox<u8>| {
         Ok(with(handle, |own| {
             own.lent.set(Some(outbox.into()));
+            Shortcut::aim(handle, own.lent.get(), size);
             // SAFETY: the header gives the function this type, and it was checked for null.
             let handler: Handler = unsafe { handler.cast() };
             handler(aligned.hold(batch).as_ptr(), (batch.len() / size) as i32, source as i32, handle.0, state.start);
             own.lent.set(None);
+            Shortcut::aim(handle, None, size);
             Ok(())
         })?)
     };
@@ -102,7 +114,7 @@ pub fn create(
         // SAFETY: the program does not have the handle yet.
         unsafe { own.aggregator.get().write(Some(aggregator)) };
         if (4..=32).contains(&size) {
-            Shortcut::open(handle.0, own);
+            Shortcut::open(handle.0);
         }
         Ok(())
     })?;
@@ -123,20 +135,14 @@ pub unsafe fn try_push(handle: i32, item: *const u8, dest: i32) -> Option<()> {
             unsafe { to.add(start).cast::<T>().write_unaligned(from.add(start).cast::<T>().read_unaligned()) };
         }
     }
-    let shortcut = Shortcut::of(handle);
+    let (mut outbox, size) = Shortcut::of(handle)?.aim.get()?;
     // The first page holds null and the ABIs' other special addresses.
-    if handle == 0 || shortcut.handle.load(Relaxed) != handle || item.addr() < 4096 {
+    if item.addr() < 4096 {
         return None;
     }
-    // SAFETY: the state lives while its shortcut is open, and is borrowed as in `push`. Its items have 4 to 32 bytes.
+    // SAFETY: nothing else uses an outbox while a shortcut aims at it. Its items have 4 to 32 bytes.
     unsafe {
-        let state = &*shortcut.state.load(Relaxed);
-        let outbox = match state.lent.get() {
-            Some(mut lent) => lent.as_mut(),
-            None => &mut state.outside_handler()?.outbox,
-        };
-        let size = state.item_size;
-        let place = outbox.try_grow(size, dest as usize)?;
+        let place = outbox.as_mut().try_grow(size, dest as usize)?;
         match size {
             8..=16 => copy::<u64>(item, place, size),
             ..8 => copy::<u32>(item, place, size),
@@ -152,7 +158,13 @@ pub fn push(entry: Entry, handle: AggregatorHandle, item: Array<u8>, dest: i32) 
         // SAFETY: either the handler is calling, with the outbox that it was lent, or nothing is borrowed.
         match unsafe { (state.lent.get().map(|mut lent| lent.as_mut()), state.outside_handler()) } {
             (Some(outbox), _) => outbox.push_wide(item, dest.into()),
-            (_, aggregator) => aggregator.expect("it has been made").during(entry.site()).push_wide(item, dest.into()),
+            (_, aggregator) => {
+                let aggregator = aggregator.expect("it has been made").during(entry.site());
+                Shortcut::aim(handle, None, 0);
+                aggregator.push_wide(item, dest.into())?;
+                Shortcut::aim(handle, Some((&mut aggregator.outbox).into()), state.item_size);
+                Ok(())
+            }
         }
     })
 }
@@ -160,7 +172,10 @@ pub fn push(entry: Entry, handle: AggregatorHandle, item: Array<u8>, dest: i32) 
 pub fn flush(entry: Entry, handle: AggregatorHandle) -> Result<()> {
     // SAFETY: as in `push`.
     with(handle, |state| match unsafe { state.outside_handler() } {
-        Some(aggregator) => Ok(aggregator.during(entry.site()).flush()?),
+        Some(aggregator) => {
+            Shortcut::aim(handle, None, 0);
+            Ok(aggregator.during(entry.site()).flush()?)
+        }
         None => Err(error!(Other, "the aggregator's own handler cannot call this")),
     })
 }
