@@ -24,7 +24,7 @@ pub enum Schedule {
     Guided,
     /// Each round hands out half of what is left, in equal chunks.
     Factoring,
-    /// Adaptive weighted factoring: chunks are in proportion to the ranks' measured rates, up to twice the mean.
+    /// Adaptive weighted factoring: chunks are in proportion to the ranks' measured rates, up to 1.5 times the mean.
     Adaptive,
 }
 

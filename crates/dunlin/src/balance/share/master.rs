@@ -11,8 +11,10 @@ use crate::error::Inner;
 const ROUND_TRIP: f64 = 150e3;
 /// What each rank adds to that, so that the master of many is not swamped.
 const PER_RANK: f64 = 4e3;
-/// An adaptive schedule's first chunk, which only measures, is this many times shorter than the next.
-const PROBE: f64 = 8.0;
+/// An adaptive schedule's first chunk, which only measures, is this many times shorter than factoring's.
+const PROBE: f64 = 16.0;
+/// A rank that has met only cheap items seems very fast. One that really is just asks more often.
+const MOST_WEIGHT: f64 = 1.5;
 
 /// How long a chunk is, of R items that are left for p ranks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +23,7 @@ pub enum Chunks {
     Guided,
     /// R / 2p, worked out once for every p chunks.
     Factoring,
-    /// R / 4p, times the worker's rate over the mean, and at most R / 2p. A rank that only met cheap items seems fast.
+    /// R / 2p, times the worker's rate over the mean, up to [`MOST_WEIGHT`].
     Weighted,
     /// What keeps the worker busy for two round trips, and at most R / 2p. A worker gives back any more that it has.
     Timed,
@@ -125,7 +127,7 @@ impl<S: Stock> Master<S> {
             Chunks::Weighted => {
                 let weight =
                     if item_time == 0.0 { PROBE.recip() } else { self.rates.0 as f64 / self.rates.1 / item_time };
-                ((weight / 2.0).min(1.0) * half_share as f64).round() as usize
+                (weight.min(MOST_WEIGHT) * half_share as f64).round() as usize
             }
             Chunks::Timed => timed(delay, item_time).min(half_share),
         };
