@@ -42,3 +42,9 @@ fn progress_goes_to_a_log_as_lines() {
     assert_eq!(ended.stdout, "35539 tasks found 724 solutions\n");
     assert!(ended.stderr.ends_with("35539/35539 tasks\n") && ended.stderr.lines().count() <= 10, "{ended:?}");
 }
+
+#[test]
+fn a_deadlock_names_the_programs_call() {
+    let ended = outcome(&mut job("tests/c/unflushed.c", Abi::Mpich, 2));
+    assert!(ended.stderr.contains("rank 0: Dunlin_Aggregator_push at "), "{ended:?}");
+}

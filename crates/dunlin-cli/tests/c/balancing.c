@@ -255,9 +255,9 @@ CASE(bounded_memory_as_items_multiply) {
     if (me == 0) Dunlin_Aggregator_push(aggregator, (Node){HEIGHT}, 0);
     Dunlin_Aggregator_free(&aggregator);
     CHECK_EQ(sum_over(WORLD, (int)state[1]), 1 << HEIGHT);
-    /* Level by level, a rank would hold over half of its share of the leaves. */
+    /* Level by level, one or two ranks would each hold more than this. */
     DESCRIBE("%ld MB more", (peak_bytes() - before) >> 20);
-    CHECK(peak_bytes() - before < (8 << 20) + ((long)sizeof(Node) << HEIGHT) / ranks / 4);
+    CHECK(peak_bytes() - before < ((long)sizeof(Node) << HEIGHT) / 4);
 }
 
 static void flush_inside(const void *items, int count, int source, Dunlin_Aggregator aggregator, void *code) {

@@ -39,7 +39,7 @@ pub use pool::{Pool, Sharing, Tasks, map};
 pub use speeds::{speeds, speeds_at};
 
 use crate::error::{During, Inner};
-use dunlin_trace::hook::{self, Call, Caller, Scope};
+use dunlin_trace::hook::{Call, Caller, Scope};
 
 /// The program's call, which errors, profiles and reports of deadlock name.
 #[derive(Clone, Copy)]
@@ -51,9 +51,10 @@ impl Site {
         Self(Call { name, caller: Caller::Source(std::panic::Location::caller()) })
     }
 
-    /// Only communication is marked, so that the program's tasks count as its own time.
-    pub fn mark(self) -> Option<Scope> {
-        hook::is_on().then(|| Scope::open(self.0))
+    /// Only communication is marked, so that the program's tasks count as its own time. It is marked with the hook
+    /// off too, or a report of deadlock would name the calls that this module makes.
+    pub fn mark(self) -> Scope {
+        Scope::open(self.0)
     }
 
     fn run<T>(self, work: impl FnOnce(Self) -> Inner<T>) -> crate::Result<T> {
