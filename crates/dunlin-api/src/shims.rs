@@ -40,7 +40,12 @@ pub fn rust_shims() -> String {
         let define = |name: &str, body: String| {
             format!("#[inline(never)]\npub unsafe extern \"C-unwind\" fn {name}<A: Abi>{signature} {{\n{body}\n}}\n")
         };
-        if !function.has("+quick") || matches!(function.form, Form::Persistent) {
+        let has_short_way = match function.form {
+            Form::Blocking => function.has("+quick") || function.has("+short"),
+            Form::Nonblocking => function.has("+quick"),
+            Form::Persistent => false,
+        };
+        if !has_short_way {
             return define(name, shim_body(function, body_call(function, "api")));
         }
         let (quick, arguments) = (body_call(function, "api::quick"), names(function));

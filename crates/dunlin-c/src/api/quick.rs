@@ -66,6 +66,28 @@ pub fn irecv(
 }
 
 #[inline(always)]
+pub fn sendrecv(
+    send: Address,
+    send_count: i64,
+    send_type: TypeHandle,
+    to: i32,
+    send_tag: i32,
+    receive: Address,
+    count: i64,
+    datatype: TypeHandle,
+    from: Party,
+    tag: Tag,
+    comm: CommId,
+    status: StatusArg,
+) -> Option<Result<()>> {
+    let (to, status) = ((Party::Rank(to), Tag::Is(send_tag)), status.place().ok()?);
+    let outgoing = (send.start, plain_bytes(send, send_count, send_type)?);
+    let incoming = (receive.start, plain_bytes(receive, count, datatype)?);
+    // SAFETY: the C caller's promise.
+    Some(status.report(unsafe { enter()?.try_sendrecv(comm, outgoing, to, incoming, (from, tag))? }))
+}
+
+#[inline(always)]
 fn launch(form: Form, call: PlainCall) -> Option<Result<Request>> {
     // SAFETY: the C caller promises that the buffers are valid until the operation completes.
     unsafe {

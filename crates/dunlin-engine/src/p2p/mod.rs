@@ -361,6 +361,27 @@ impl Mpi {
         self.wait(id).expect("the request is this call's own")
     }
 
+    /// The short way of [`Self::sendrecv`], for a message that can go at once. Each side is an address and a length.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn try_sendrecv(
+        &mut self,
+        comm: CommId,
+        outgoing: (*mut u8, usize),
+        to: (Party, Tag),
+        incoming: (*mut u8, usize),
+        from: (Party, Tag),
+    ) -> Option<Status> {
+        let (route, wanted) = (self.try_route(comm, to.0, to.1)?, self.try_wanted(comm, from.0, from.1)?);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.send_now(route, &Span::plain(outgoing.0, outgoing.1), 1).then_some(())?;
+            Some(self.receive(wanted, Span::plain(incoming.0, incoming.1)))
+        }
+    }
+
     /// The blocking form of [`Engine::isendrecv`].
     ///
     /// # Safety

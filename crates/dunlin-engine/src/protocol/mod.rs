@@ -152,9 +152,13 @@ impl Envelope {
         Key { source: if is_collective { peer.0 as i32 } else { self.key.source }, ..self.key }
     }
 
+    /// The same bytes. A cast would read two fields at once from the stack, and such a load waits until all earlier
+    /// stores are done, among them the previous frame's.
     #[inline(always)]
     fn header(self) -> Header {
-        bytemuck::cast(self)
+        let Self { key: Key { channel, source, tag }, kind_and_label, size, token } = self;
+        let word = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        [word(channel, source as u32), word(tag as u32, kind_and_label), word(size, token)]
     }
 }
 

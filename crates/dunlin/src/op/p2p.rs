@@ -277,10 +277,8 @@ unsafe impl<S: Operand, R: OperandMut<Item = S::Item>> Operation for SendRecv<S,
         comm.permit.attempt_as::<R::Item, _>(
             #[inline(always)]
             |mpi| {
-                let [data, room] = [data, room].map(|(start, len)| dunlin_data::Buffer::contiguous(start, len));
-                // It fails only before it has done anything, and the general way then explains.
                 // SAFETY: the operands are borrowed throughout.
-                Some(conclude(Self::KIND, unsafe { mpi.sendrecv(comm.id, Some(data), to, room, from) }.ok()?))
+                Some(conclude(Self::KIND, unsafe { mpi.try_sendrecv(comm.id, data, to, room, from) }?))
             },
         )
     }

@@ -140,11 +140,12 @@ impl Engine {
         kernel: Option<Kernel>,
     ) -> Run {
         self.trace_venue(&venue);
-        let needed = schedule.scratch;
-        let mut run = Run {
+        // Changing the run once it is made would have it copied.
+        let mut scratch = if schedule.scratch > 0 { self.take_scratch(schedule.scratch) } else { Scratch::default() };
+        Run {
             schedule,
             venue,
-            starts: [areas[0], areas[1], std::ptr::null_mut()],
+            starts: [areas[0], areas[1], scratch.start()],
             kernel,
             phase: 0,
             pass: 0,
@@ -153,14 +154,9 @@ impl Engine {
             attended: false,
             parked: false,
             tracker: None,
-            scratch: Scratch::default(),
+            scratch,
             extras: None,
-        };
-        if needed > 0 {
-            run.scratch = self.take_scratch(needed);
-            run.starts[Area::Scratch as usize] = run.scratch.start();
         }
-        run
     }
 
     fn take_scratch(&mut self, bytes: usize) -> Scratch {
