@@ -3,7 +3,7 @@
 use super::enter;
 use super::info::{Pairs, new_info};
 use crate::abi::{Dialect, Family};
-use crate::args::{Address, Choice, Comm, Constant, Handle, Info, Keyval, Text};
+use crate::args::{Address, Choice, Comm, Constant, Info, Keyval, Text};
 use crate::constants::{mpich, standard};
 use crate::fault::{self, Result};
 use crate::objects::codes;
