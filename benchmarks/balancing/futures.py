@@ -14,6 +14,6 @@ with MPICommExecutor() as executor:
         assert executor
         for _ in range(3):
             start = time.perf_counter()
-            results = list(executor.map(echo, range(count), chunksize=chunk))
+            results = list(executor.map(echo, range(count), chunksize=chunk))  # type: ignore[attr-defined]
             rate = count / (time.perf_counter() - start) / 1e6
             print(name, rate if results == list(range(count)) else "wrong", flush=True)
