@@ -145,7 +145,7 @@ impl Engine {
             // One request stands for all finished sends.
             Gauge::Requests => self.requests.iter().count() as u64 - 1,
             Gauge::Communicators => self.comms.iter().filter(|(_, comm)| !comm.freed).count() as u64,
-            Gauge::Collectives(id) => self.comm(id)?.sequence.into(),
+            Gauge::Collectives(id) => self.comm(id)?.sequences.iter().map(|lane| u64::from(lane.count)).sum(),
             Gauge::Sleeps => seen.sleeps,
             Gauge::NanosecondsAsleep => seen.asleep.as_nanos() as u64,
             Gauge::Network => self.transport.medium().map_or(0, |medium| medium as u64),

@@ -167,10 +167,10 @@ pub fn type_match_size(class: Choice, size: i64) -> Made {
     predefined(Datatype::match_size(class, size)?)
 }
 
-/// Types that cannot be paired give the null handle, not an error. Programs for MPICH's ABI expect only named pairs.
-pub fn type_get_value_index(abi: &Dialect, value: TypeHandle, index: TypeHandle) -> Made {
+/// Only named pairs are offered, as the standard allows: mpi4py breaks on others. The rest give the null handle.
+pub fn type_get_value_index(value: TypeHandle, index: TypeHandle) -> Made {
     let pair = Datatype::value_index(value.get()?, index.get()?).ok();
-    pair.filter(|pair| abi.is_standard() || pair.as_named().is_some()).map_or(Ok(TypeHandle::NULL), predefined)
+    pair.filter(|pair| pair.as_named().is_some()).map_or(Ok(TypeHandle::NULL), predefined)
 }
 
 pub fn type_dup(old: TypeHandle) -> Made {

@@ -152,7 +152,7 @@ impl Call {
         lock(&RECORDS).add_handle(handle, &self.site);
     }
 
-    /// Fortran's kinds and unnamed pairs have handles that cannot be freed.
+    /// Fortran's kinds have handles that cannot be freed.
     pub fn made_datatype(&mut self, datatype: TypeHandle) {
         if datatype.object().is_ok_and(|object| !object.is_predefined()) {
             self.made(datatype);

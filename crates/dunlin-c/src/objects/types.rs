@@ -50,11 +50,11 @@ impl TypeObject {
         Self { datatype, widths, committed: committed.into(), name, attributes: Attributes::default() }
     }
 
-    /// Fortran's kinds and unnamed pairs count as predefined: they have one handle each, which cannot be freed.
+    /// Fortran's kinds count as predefined: they have one handle each, which cannot be freed.
     pub fn is_predefined(&self) -> bool {
         use Constructor::*;
         let constructor = self.datatype.constructor();
-        matches!(constructor, Named(_) | F90Real { .. } | F90Complex { .. } | F90Integer { .. } | ValueIndex { .. })
+        matches!(constructor, Named(_) | F90Real { .. } | F90Complex { .. } | F90Integer { .. })
     }
 }
 

@@ -268,3 +268,14 @@ CASE(persistent_calls_start_in_any_order) {
     }
     EACH(i, 2) MPI_Request_free(&requests[i]);
 }
+
+/* The standard forbids this, but other libraries allow it, and mpi4py does it. */
+CASE(nonblocking_calls_keep_an_order_of_their_own) {
+    int one = 1, sum = 0;
+    MPI_Request request;
+    if (me % 2) MPI_Barrier(WORLD);
+    MPI_Iallreduce(&one, &sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    if (me % 2 == 0) MPI_Barrier(WORLD);
+    MPI_Wait(&request, IGNORE);
+    CHECK_EQ(sum, ranks);
+}

@@ -129,15 +129,8 @@ CASE(pairs) {
     PAIR(long double, MPI_LONG_DOUBLE, MPI_LONG_DOUBLE_INT)
 }
 
-CASE(only_the_standard_abi_has_unnamed_pairs) {
-    MPI_Datatype pair = GET(MPI_Datatype, MPI_Type_get_value_index, MPI_DOUBLE, MPI_UINT64_T);
-#ifdef MPI_ABI_VERSION
-    struct { double value; uint64_t index; } mine = {me, (1ULL << 40) + me}, best;
-    MPI_Allreduce(&mine, &best, 1, pair, MPI_MAXLOC, WORLD);
-    CHECK(best.value == ranks - 1 && best.index == (1ULL << 40) + ranks - 1);
-#else
-    CHECK(pair == MPI_DATATYPE_NULL);
-#endif
+CASE(there_are_no_unnamed_pairs) {
+    CHECK(GET(MPI_Datatype, MPI_Type_get_value_index, MPI_DOUBLE, MPI_UINT64_T) == MPI_DATATYPE_NULL);
 }
 
 CASE(small_sums_wrap_in_every_lane) { CHECK_OP(uint8_t, MPI_UINT8_T, MPI_SUM, 200 + x, a + b); }

@@ -19,6 +19,9 @@ pub(super) struct Measures {
     lb_marker: Option<i64>,
     ub_marker: Option<i64>,
     alignment: i64,
+    /// The highest upper bound of a part with data. It lies past the rounded end of the data only if that part is
+    /// misaligned; the extent then covers it, as it does in other libraries.
+    parts_end: Option<i64>,
 }
 
 /// The least and greatest of `count` multiples of `stride`.
@@ -88,6 +91,7 @@ impl Measures {
             let (start, end) = (start.checked_add(low)?, end.checked_add(high)?);
             self.element = part.element.filter(|_| self.size == 0 || self.element == part.element);
             self.data = Some(self.data.map_or((start, end), |old| (old.0.min(start), old.1.max(end))));
+            self.parts_end = self.parts_end.max((part.lb + part.extent).checked_add(high));
             self.alignment = self.alignment.max(part.alignment);
             self.size = self.size.checked_add(part.size.checked_mul(copies)?)?;
             // Neither of these exceeds the size.
@@ -107,7 +111,7 @@ impl Measures {
         let (start, end) = self.data.unwrap_or_default();
         end.checked_sub(start)?;
         self.lb = self.lb_marker.unwrap_or(start);
-        self.extent = self.ub_marker.unwrap_or(end).checked_sub(self.lb)?;
+        self.extent = self.ub_marker.or(self.parts_end).unwrap_or(end).checked_sub(self.lb)?;
         if self.ub_marker.is_none() && self.size > 0 {
             self.extent = self.extent.checked_add(self.extent.wrapping_neg().rem_euclid(self.alignment))?;
         }

@@ -12,6 +12,9 @@ pub struct Model {
 /// The most entries that a random type map has.
 const ENTRIES: i64 = 3000;
 
+/// No random type has this one. In a map it marks the upper bound of a part, which Dunlin's extents cover.
+const PART_END: Named = Named::Packed;
+
 impl Model {
     pub fn named(named: Named) -> Self {
         let map = match named {
@@ -23,7 +26,7 @@ impl Model {
     }
 
     pub fn data(&self) -> impl Iterator<Item = (Named, i64)> {
-        self.map.iter().copied().filter(|(named, _)| named.size() > 0)
+        self.map.iter().copied().filter(|&(named, _)| named.size() > 0 && named != PART_END)
     }
 
     fn markers(&self, kind: Named) -> impl Iterator<Item = i64> {
@@ -39,7 +42,7 @@ impl Model {
         let (start, end) = self.true_bounds();
         let lb = self.markers(Named::Lb).min().unwrap_or(start);
         let alignment = self.data().map(|(named, _)| named.size() as i64).max().unwrap_or(1);
-        let padded = (end..).find(|ub| (ub - lb) % alignment == 0).unwrap();
+        let padded = (self.markers(PART_END).fold(end, i64::max)..).find(|ub| (ub - lb) % alignment == 0).unwrap();
         (lb, self.markers(Named::Ub).max().unwrap_or(padded))
     }
 
@@ -52,13 +55,19 @@ impl Model {
     fn blocks(&self, blocks: impl IntoIterator<Item = (i64, i64)>) -> Vec<(Named, i64)> {
         let extent = self.extent();
         let origins = blocks.into_iter().flat_map(|(at, length)| (0..length).map(move |item| at + item * extent));
-        origins.flat_map(|origin| self.map.iter().map(move |&(named, at)| (named, origin + at))).collect()
+        let end = self.data().next().map(|_| (PART_END, self.bounds().1));
+        let entries = self.map.iter().copied().filter(|entry| entry.0 != PART_END).chain(end);
+        origins.flat_map(|origin| entries.clone().map(move |(named, at)| (named, origin + at))).collect()
     }
 
     /// The displacement of each packed byte of `count` items.
     pub fn bytes(&self, count: usize) -> Vec<i64> {
         let entries = self.blocks([(0, count as i64)]);
-        entries.into_iter().flat_map(|(named, at)| at..at + named.size() as i64).collect()
+        entries
+            .into_iter()
+            .filter(|entry| entry.0 != PART_END)
+            .flat_map(|(named, at)| at..at + named.size() as i64)
+            .collect()
     }
 
     pub fn random(rng: &mut TestRng, depth: usize) -> Self {

@@ -3,7 +3,7 @@
 //! A step that meets a message with another [`Stamp`] or length fails. A message that no step takes is found when its
 //! communicator or the engine ends. So that the error can still name this rank's side, a ledger keeps recent stamps.
 
-use super::{PERSISTENT_TAGS, Stamp};
+use super::{LANE_TAGS, PERSISTENT_TAGS, Stamp};
 use crate::matching::Key;
 use crate::protocol::{Arrival, Class, comm_of};
 use crate::request::{Owner, Work};
@@ -83,8 +83,9 @@ impl Engine {
     }
 
     fn is_yet_to_come(&self, key: Key) -> bool {
-        let started = self.comms.get(comm_of(key.channel).0).map_or(PERSISTENT_TAGS, |comm| comm.sequence);
-        (started + 1..PERSISTENT_TAGS).contains(&(key.tag as u32))
+        let (comm, tag) = (self.comms.get(comm_of(key.channel).0), key.tag as u32);
+        comm.and_then(|comm| comm.sequences.get((tag / LANE_TAGS) as usize))
+            .is_some_and(|it| it.count < tag % LANE_TAGS)
     }
 
     /// This rank's stamp on a collective that it has started, if that is still known.
@@ -93,7 +94,9 @@ impl Engine {
         let is_made = |entry: &Entry| entry.comm == comm && entry.tag == tag;
         let found = match tag < PERSISTENT_TAGS {
             true if self.is_yet_to_come(key) => None,
-            true => ledger.newest_first().find(|entry| entry.comm == comm && entry.tag <= tag),
+            true => ledger
+                .newest_first()
+                .find(|entry| entry.comm == comm && (tag - tag % LANE_TAGS..=tag).contains(&entry.tag)),
             false => ledger.newest_first().find(is_made),
         };
         found.or(ledger.pinned.filter(is_made)).map(|entry| entry.stamp)
@@ -125,6 +128,7 @@ impl Engine {
     pub(crate) fn collective_title(&self, comm: CommId, tag: i32) -> String {
         let comm = self.describe_comm(comm).title;
         match u32::try_from(tag).map(|tag| (tag, tag.checked_sub(PERSISTENT_TAGS))) {
+            Ok((tag @ LANE_TAGS.., None)) => format!("nonblocking collective call {} on {comm}", tag - LANE_TAGS),
             Ok((number, None)) => format!("collective call {number} on {comm}"),
             Ok((_, Some(number))) => format!("persistent collective {number} on {comm}"),
             Err(_) => format!("a collective call on {comm}"),

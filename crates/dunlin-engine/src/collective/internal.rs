@@ -44,7 +44,7 @@ impl Mpi {
     pub(crate) fn last_barrier(&mut self) -> Result<()> {
         let roles = self.roles(CommId::WORLD, Collective::Barrier, RootArg::None, false)?;
         let call = CollectiveCall { roles, send: Data::default(), receive: Data::default(), reduction: None };
-        let venue = self.next_stamped(CommId::WORLD, Stamp::FINALIZE);
+        let venue = self.next_stamped(CommId::WORLD, super::Lane::Blocking, Stamp::FINALIZE);
         // SAFETY: a barrier has no buffers.
         unsafe { self.run_at(venue, call) }
     }

@@ -32,8 +32,24 @@ use run::{Finish, Patience, Stall};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-/// Tags below this count a communicator's collectives; those from it on count its persistent ones.
-const PERSISTENT_TAGS: u32 = 1 << 30;
+/// Tags below this count the collectives in a communicator's two lanes; those from it on count its persistent ones.
+const PERSISTENT_TAGS: u32 = 2 * LANE_TAGS;
+const LANE_TAGS: u32 = 1 << 29;
+
+/// The standard wants one order for all of a communicator's collectives. Other libraries order the nonblocking ones
+/// apart from the rest, and programs count on that; so does Dunlin, except under `--check`.
+#[derive(Clone, Copy)]
+enum Lane {
+    Blocking,
+    Nonblocking,
+}
+
+/// The collectives that have been started in a lane.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Sequence {
+    pub count: u32,
+    latest: Stamp,
+}
 
 /// Who runs a collective, and what marks its messages.
 #[derive(Clone)]
@@ -54,7 +70,7 @@ impl Venue {
     /// Is the same for the collectives that all ranks start in one order.
     #[inline(always)]
     pub fn series(&self) -> i32 {
-        if (self.tag as u32) < PERSISTENT_TAGS { 0 } else { self.tag }
+        if (self.tag as u32) < PERSISTENT_TAGS { self.tag & LANE_TAGS as i32 } else { self.tag }
     }
 }
 
@@ -112,21 +128,23 @@ impl Collectives {
 impl Engine {
     /// The venue of the engine's own next collective on a communicator that exists.
     pub(crate) fn next_venue(&mut self, id: CommId) -> Venue {
-        self.next_stamped(id, Stamp::SETUP)
+        self.next_stamped(id, Lane::Blocking, Stamp::SETUP)
     }
 
     #[inline(always)]
-    fn next_venue_for(&mut self, call: &CollectiveCall) -> Venue {
-        self.next_stamped(call.roles.comm, Stamp::of(call, &self.comms[call.roles.comm].roster.team))
+    fn next_venue_for(&mut self, call: &CollectiveCall, lane: Lane) -> Venue {
+        self.next_stamped(call.roles.comm, lane, Stamp::of(call, &self.comms[call.roles.comm].roster.team))
     }
 
     #[inline(always)]
-    fn next_stamped(&mut self, id: CommId, stamp: Stamp) -> Venue {
+    fn next_stamped(&mut self, id: CommId, lane: Lane, stamp: Stamp) -> Venue {
+        let lane = if matches!(lane, Lane::Nonblocking) && self.checker.is_none() { 1 } else { 0 };
         let comm = &mut self.comms[id];
-        comm.sequence = (comm.sequence + 1) % PERSISTENT_TAGS;
-        let (tag, roster) = (comm.sequence, comm.roster.clone());
-        if comm.stamp != stamp {
-            comm.stamp = stamp;
+        let sequence = &mut comm.sequences[lane as usize];
+        sequence.count = (sequence.count + 1) % LANE_TAGS;
+        let (tag, roster) = (lane * LANE_TAGS + sequence.count, comm.roster.clone());
+        if sequence.latest != stamp {
+            sequence.latest = stamp;
             self.enter_in_ledger(Entry { comm: id, tag, stamp });
         }
         Venue { comm: id, roster, tag: tag as i32, stamp }
@@ -137,7 +155,7 @@ impl Engine {
     #[inline]
     pub unsafe fn icollective(&mut self, call: CollectiveCall) -> Result<RequestId> {
         self.check_request_room()?;
-        let venue = self.next_venue_for(&call);
+        let venue = self.next_venue_for(&call, Lane::Nonblocking);
         call.check_own_block(&venue.roster.team)?;
         // SAFETY: the caller's promise.
         Ok(unsafe { self.start_run(venue, call, None) })
@@ -255,7 +273,7 @@ impl Mpi {
     /// # Safety
     /// The buffers are valid, and match the roles.
     pub unsafe fn collective(&mut self, call: CollectiveCall) -> Result<()> {
-        let venue = self.next_venue_for(&call);
+        let venue = self.next_venue_for(&call, Lane::Blocking);
         call.check_own_block(&venue.roster.team)?;
         // SAFETY: the caller's promise.
         unsafe { self.run_at(venue, call) }

@@ -1,7 +1,7 @@
 //! The short way into a collective on contiguous blocks of one size: a call like a recent one needs no checks of its
 //! communicator, root or sizes, and no search for its schedule.
 
-use super::{CollectiveCall, Collectives, Reduction, RootArg, Run, Stamp};
+use super::{CollectiveCall, Collectives, Lane, Reduction, RootArg, Run, Stamp};
 use crate::{CommId, Engine, Mpi, RequestId, Result};
 use dunlin_coll::{Blocks, Call, Collective, Root, Schedule};
 use dunlin_data::{Buffer, Kernel};
@@ -136,8 +136,8 @@ impl Engine {
     /// # Safety
     /// As for [`Mpi::try_collective`], and the schedule is the call's.
     #[inline(always)]
-    unsafe fn run_for(&mut self, call: PlainCall, (schedule, stamp): (Rc<Schedule>, Stamp)) -> Run {
-        let venue = self.next_stamped(call.comm, stamp);
+    unsafe fn run_for(&mut self, call: PlainCall, lane: Lane, (schedule, stamp): (Rc<Schedule>, Stamp)) -> Run {
+        let venue = self.next_stamped(call.comm, lane, stamp);
         // SAFETY: the caller's promise.
         unsafe { self.plain_run(schedule, venue, [call.send.0.cast_mut(), call.receive.0], call.kernel) }
     }
@@ -151,7 +151,7 @@ impl Engine {
         self.check_request_room().ok()?;
         let recalled = self.recall(call)?;
         // SAFETY: the caller's promise.
-        let run = unsafe { self.run_for(call, recalled) };
+        let run = unsafe { self.run_for(call, Lane::Nonblocking, recalled) };
         Some(self.launch(run))
     }
 }
@@ -180,7 +180,7 @@ impl Mpi {
         let collective = Collective::Alltoallv;
         let call = Call { collective, root: Root::None, in_place: false, send_bytes: 0, receive_bytes: 0, unit: 1 };
         let schedule = self.collectives.cache.find(&roster, call, Blocks { send: send.1, receive: receive.1 }, false);
-        let venue = self.next_stamped(comm, Stamp::of_kind(collective));
+        let venue = self.next_stamped(comm, Lane::Blocking, Stamp::of_kind(collective));
         // SAFETY: the caller's promise, and the run is over before this returns.
         let mut run = unsafe { self.plain_run(schedule, venue, [send.0.cast_mut(), receive.0], None) };
         Some(self.run_to_end(&mut run))
@@ -194,7 +194,7 @@ impl Mpi {
     pub unsafe fn try_collective(&mut self, call: PlainCall) -> Option<Result<()>> {
         let recalled = self.recall(call)?;
         // SAFETY: the caller's promise, and the run is over before this returns.
-        let mut run = unsafe { self.run_for(call, recalled) };
+        let mut run = unsafe { self.run_for(call, Lane::Blocking, recalled) };
         Some(self.run_to_end(&mut run))
     }
 }

@@ -14,7 +14,7 @@ pub use hardware::Resource;
 pub use parentless::ProcessSet;
 pub(crate) use roster::{Addresses, Roster};
 
-use crate::collective::Stamp;
+use crate::collective::Sequence;
 use crate::dynamic::Tie;
 use crate::group::{Group, Similarity};
 use crate::matching::Lists;
@@ -41,11 +41,10 @@ pub struct Comm {
     pub roster: Rc<Roster>,
     /// By class.
     pub lists: [Lists; 2],
-    /// Collectives started, and persistent ones made.
-    pub sequence: u32,
+    /// By lane.
+    pub sequences: [Sequence; 2],
+    /// Persistent collectives made.
     pub persistent_sequence: u32,
-    /// That of the latest collective in `sequence`.
-    pub stamp: Stamp,
     /// The program's handle, and each request and message that needs the context to stay.
     pub users: u32,
     pub freed: bool,
@@ -63,9 +62,8 @@ impl Comm {
             ties: roster.ties(),
             roster,
             lists: Default::default(),
-            sequence: 0,
+            sequences: Default::default(),
             persistent_sequence: 0,
-            stamp: Stamp::default(),
             users: 1,
             freed: false,
             session: None,
