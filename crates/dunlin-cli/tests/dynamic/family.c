@@ -230,6 +230,8 @@ static void client(MPI_Comm parent) {
     *key = *key == '1' ? '2' : '1';
     MPI_Comm_set_errhandler(SELF, MPI_ERRORS_RETURN);
     CHECK_EQ(class_of(MPI_Comm_connect(wrong, NO_INFO, 0, SELF, &parent)), MPI_ERR_PORT);
+    /* Once the port has let the right caller in, nobody answers a wrong one. */
+    MPI_Barrier(WORLD);
     EACH(round, 2) work_together(GET(MPI_Comm, MPI_Comm_connect, port, NO_INFO, 1, WORLD), 1, exercise);
 }
 
