@@ -157,8 +157,10 @@ fn each_library_exports_what_its_header_declares() {
     for (abi, name) in [(Abi::Mpich, "libmpi.so.12"), (Abi::Standard, "libmpi_abi.so.1")] {
         let library = support::prefix().join("lib").join(name);
         let listing = succeed(Command::new("nm").args(["--dynamic", "--defined-only", "--just-symbols"]).arg(library));
-        let is_extension = |name: &&str| ["MPIX_", "MPII_"].iter().any(|prefix| name.starts_with(prefix));
-        let names = listing.lines().filter(|name| !is_extension(name));
+        // Extensions, dunlin.h's functions, and what libmpi shares with Fortran.
+        let others = "mpix_ mpii_ dunlin_ mpipriv mpifcmb mpir_f08_ __mpi_f08_";
+        let names =
+            listing.lines().filter(|name| !others.split(' ').any(|start| name.to_lowercase().starts_with(start)));
         assert_same_names(&names.map(String::from).collect(), &Headers::dunlin(abi).symbols());
     }
 }

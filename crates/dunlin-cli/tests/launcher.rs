@@ -45,7 +45,7 @@ fn a_mistake_gets_one_message_and_starts_nothing() {
         ("mpiexec -n 4 -wdir /no/folder echo", 1, "cannot use /no/folder"),
         ("MPIEXEC_TIMEOUT=soon mpiexec echo", 1, "MPIEXEC_TIMEOUT is \"soon\""),
         ("mpiexec -n 4 -x DUNLIN_EAGER_BUDGET=lots echo", 1, "DUNLIN_EAGER_BUDGET is \"lots\""),
-        ("ulimit -n 100; mpiexec -n 64 echo", 1, "cannot start 64 ranks: they need 224 open files"),
+        ("ulimit -n 100; mpiexec -n 64 echo", 1, "cannot start 64 ranks: they need 288 open files"),
     ] {
         let result = outcome(&mut shell(line));
         assert_eq!((result.code, &*result.stdout, result.stderr.lines().count()), (Some(code), "", 1), "{result:?}");

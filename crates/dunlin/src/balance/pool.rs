@@ -36,7 +36,7 @@ pub enum Sharing {
 ///         tasks.add(&(size / 2))?;
 ///         tasks.add(&(size / 2))?;
 ///     }
-///     dunlin::Result::Ok(size)
+///     Ok::<_, dunlin::Error>(size)
 /// })?;
 /// assert_eq!(halves, (world.rank() == 0).then(|| vec![4, 2, 2, 1, 1, 1, 1]));
 /// # Ok(()) });

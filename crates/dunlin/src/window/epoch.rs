@@ -248,7 +248,7 @@ impl<'scope, T: Message> Epoch<'scope, '_, T> {
     ///
     /// ```
     /// # dunlin::launch(3); dunlin::run(|world| {
-    /// let (window, mut all) = (world.window_from(&[10 * world.rank()])?, [0; 3]);
+    /// let (window, mut all) = (world.window_from(&[10 * world.rank()])?, [0_usize; 3]);
     /// window.fence(|epoch| all.iter_mut().zip(0..).try_for_each(|(item, rank)| epoch.start_get(item, rank, 0)))?;
     /// assert_eq!(all, [0, 10, 20]);
     /// # Ok(()) });
