@@ -142,12 +142,12 @@ static int cold(void) {
 }
 
 static void *talk(void *tag) {
-    long got = -1, count = 4000 / n;
+    long got = -1, count = 40000 / n;
     EACH(i, count) MPI_Sendrecv(&i, 1, MPI_LONG, right, (long)tag, &got, 1, MPI_LONG, left, (long)tag, WORLD, MPI_STATUS_IGNORE);
     return got == count - 1 ? NULL : &n;
 }
 
-/* N threads on each rank share 4,000 exchanges. */
+/* N threads on each rank share 40,000 exchanges. */
 static int talkers(void) {
     pthread_t *threads = NEW(pthread_t, n);
     void *wrong = NULL, *outcome;

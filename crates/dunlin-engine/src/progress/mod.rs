@@ -238,7 +238,9 @@ impl Mpi {
     #[inline(always)]
     fn idle(&mut self, idleness: &mut Idleness, awaited: Awaited, for_space: bool) {
         idleness.polls = idleness.polls.saturating_add(1);
-        if self.crowded || !access::is_biased() || idleness.polls > self.spins {
+        // Among threads a short spin often ends the wait, and saves handing the polling to and fro.
+        let spins = if access::is_biased() { self.spins } else { self.spins / 8 * u32::from(!access::is_wanted()) };
+        if self.crowded || idleness.polls > spins {
             self.rest(idleness, awaited, for_space);
         } else {
             std::hint::spin_loop();

@@ -7,6 +7,11 @@ pub const PREFIX: usize = size_of::<Prefix>();
 /// The longest piece of a loan. Other frames get a turn between pieces.
 pub const MAX_PIECE: usize = 1 << 20;
 
+/// The kernel copies with `rep movsb`, which Zen 3 runs 20 times slower if the target's offset in its page is just past
+/// the source's, by less than a prefix. A socket's buffer starts a page, and a large block from `malloc` lies 16 bytes
+/// into one, so both directions have to avoid that.
+pub const PAGE: usize = 4096;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Kind(pub u32);
@@ -23,6 +28,8 @@ impl Kind {
     /// The sender has finished, and may close the stream once it hears the same.
     /// With a first word of 1, it takes that back.
     pub const GOODBYE: Self = Self(5);
+    /// Means nothing, and moves what follows.
+    pub const PADDING: Self = Self(6);
 }
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

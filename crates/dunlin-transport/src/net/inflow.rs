@@ -1,6 +1,6 @@
 //! The bytes that come from one peer, checked and cut into frames. It does no I/O.
 
-use super::frame::{Garbage, Kind, MAX_PIECE, PREFIX, Prefix, Request};
+use super::frame::{Garbage, Kind, MAX_PIECE, PAGE, PREFIX, Prefix, Request};
 use crate::{Header, MAX_PAYLOAD, PRESSURES};
 use std::collections::VecDeque;
 use std::io::IoSliceMut;
@@ -110,8 +110,10 @@ impl Inflow {
 
     fn change_buffer(&mut self, spares: &mut Spares) {
         let (mut next, unparsed) = (spares.0.pop().unwrap_or_else(|| vec![0; BUFFER]), self.unparsed());
-        next[..unparsed.len()].copy_from_slice(unparsed);
-        (self.parsed, self.filled) = (0, unparsed.len());
+        // In the middle of a page; see `PAGE`.
+        let start = (PAGE / 2).wrapping_sub(next.as_ptr().addr()) % PAGE;
+        next[start..][..unparsed.len()].copy_from_slice(unparsed);
+        (self.parsed, self.filled) = (start, start + unparsed.len());
         let old = std::mem::replace(&mut self.buffer, next);
         if !old.is_empty() {
             self.full.push(old);
@@ -178,6 +180,10 @@ impl Inflow {
                 (Kind::FETCH | Kind::PRESSURE | Kind::GOODBYE, 0) => {
                     self.parsed += PREFIX;
                     return notice(kind, header).map(Some);
+                }
+                (Kind::PADDING, 0) => {
+                    self.parsed += PREFIX;
+                    continue;
                 }
                 _ => return Err(Garbage::Frame { kind, len }),
             }

@@ -1,6 +1,6 @@
 //! The bytes that are due to one peer: copies of frames, and loans, which are sent from where they lie. It does no I/O.
 
-use super::frame::{Garbage, Kind, MAX_PIECE, Prefix, Request};
+use super::frame::{Garbage, Kind, MAX_PIECE, PAGE, PREFIX, Prefix, Request};
 use crate::Header;
 use foldhash::HashMap;
 use std::collections::VecDeque;
@@ -56,6 +56,15 @@ impl Outflow {
         self.extend(bytemuck::bytes_of(&prefix));
     }
 
+    /// Pushes the prefix of bytes that the kernel will copy from `payload`. [`PAGE`] explains the padding.
+    pub fn push_before(&mut self, prefix: Prefix, payload: *const u8) {
+        let distance = (self.backlog() + PREFIX).wrapping_sub(payload.addr()) % PAGE;
+        if prefix.len as usize > PAGE / 2 && (1..PREFIX).contains(&distance) {
+            self.push(Prefix::bare(Kind::PADDING, [0; 3]));
+        }
+        self.push(prefix);
+    }
+
     pub fn extend(&mut self, bytes: &[u8]) {
         self.queue.extend_from_slice(bytes);
     }
@@ -85,7 +94,7 @@ impl Outflow {
     fn splice_next(&mut self) {
         if let (None, Some((loan, piece))) = (self.splice, self.serving.front()) {
             let len = loan.len.min(*piece);
-            self.push(Prefix { kind: Kind::PIECE, len: len as u32, header: [0; 3] });
+            self.push_before(Prefix { kind: Kind::PIECE, len: len as u32, header: [0; 3] }, loan.at);
             self.splice = Some(Splice { at: self.queue.len(), len });
         }
     }

@@ -8,6 +8,10 @@ use smallvec::SmallVec;
 
 pub const BLOCK: usize = 64 << 10;
 
+/// Going round many blocks is up to a fifth quicker than round few, but a block's first use costs as much as some dozens
+/// of later ones, in page faults. So the round grows by one block after this many.
+const BLOCKS_TO_GROW: usize = 64;
+
 /// The ring positions that must be passed before a block is free.
 type Holds = SmallVec<(Peer, u64), 2>;
 
@@ -16,11 +20,13 @@ pub struct Pool {
     current: usize,
     /// Bytes of the current block that are handed out.
     used: usize,
+    /// How many blocks have been filled.
+    filled: usize,
 }
 
 impl Pool {
     pub fn new(blocks: usize) -> Self {
-        Self { blocks: vec![Holds::new(); blocks].into(), current: 0, used: 0 }
+        Self { blocks: vec![Holds::new(); blocks].into(), current: 0, used: 0, filled: 0 }
     }
 
     fn is_free(&mut self, block: usize, passed: &mut impl FnMut(Peer, u64) -> bool) -> bool {
@@ -31,9 +37,10 @@ impl Pool {
         holds.is_empty()
     }
 
-    /// The blocks after the current one, oldest first.
+    /// The other blocks of the round, oldest first, and then the rest.
     fn others(&self) -> impl Iterator<Item = usize> + use<> {
-        (self.current + 1..self.blocks.len()).chain(0..self.current)
+        let round = (2 + self.filled / BLOCKS_TO_GROW).clamp(self.current + 1, self.blocks.len());
+        (self.current + 1..round).chain(0..self.current).chain(round..self.blocks.len())
     }
 
     /// The offset of `len` free bytes. The caller records their readers with `hold` before it allocates again.
@@ -41,7 +48,7 @@ impl Pool {
     pub fn allocate(&mut self, len: usize, mut passed: impl FnMut(Peer, u64) -> bool) -> Option<usize> {
         if self.used + len > BLOCK {
             self.current = self.others().find(|&block| self.is_free(block, &mut passed))?;
-            self.used = 0;
+            (self.used, self.filled) = (0, self.filled + 1);
         }
         let offset = self.current * BLOCK + self.used;
         self.used += len.next_multiple_of(LINE);

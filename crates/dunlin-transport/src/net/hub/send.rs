@@ -23,7 +23,7 @@ impl<W: Wire + ?Sized> Hub<W> {
         if waits {
             stream.outflow.borrow_memory(&mut self.spare_queue);
         }
-        stream.outflow.push(Prefix { kind: Kind::FRAME, len: payload.len() as u32, header });
+        stream.outflow.push_before(Prefix { kind: Kind::FRAME, len: payload.len() as u32, header }, payload.as_ptr());
         if waits {
             stream.outflow.extend(payload);
             if !std::mem::replace(&mut stream.batched, true) {
