@@ -57,9 +57,10 @@ impl Default for Figures {
 
 impl Figures {
     /// For nodes that are joined by TCP, where every message costs system calls. A piece just fits in two of the
-    /// kernel's packets.
+    /// kernel's packets, and half of one in one.
     pub fn tcp() -> Self {
-        Self { network_overhead: 2500.0, network_rate: 3.0, piece_bytes: 126 << 10, ..Self::default() }
+        let (piece_bytes, least_piece_bytes) = (126 << 10, 126 << 7);
+        Self { network_overhead: 2500.0, network_rate: 3.0, piece_bytes, least_piece_bytes, ..Self::default() }
     }
 
     /// The time to copy or reduce `bytes`.

@@ -225,7 +225,8 @@ impl<'a> Model<'a> {
     /// The piece of `bytes` that flow one way, where short pieces start the next rank sooner.
     pub fn pipeline_piece(&self, bytes: usize) -> usize {
         const DEPTH: usize = 16;
-        let piece = (bytes / DEPTH).next_power_of_two().max(self.figures.least_piece_bytes);
+        let least = self.figures.least_piece_bytes;
+        let piece = (bytes / DEPTH).div_ceil(least).next_power_of_two() * least;
         if self.crowded() { self.piece() } else { self.whole(piece).min(self.piece()) }
     }
 
