@@ -19,7 +19,7 @@ fn a_panic_names_its_rank_and_place(world: &Comm) -> Result<()> {
 #[dunlin::test(ranks = 3)]
 #[should_panic(expected = ": in another thread")]
 fn a_panic_in_any_thread_counts(world: &Comm) -> Result<()> {
-    fail_in_rank_1(world, || drop(std::thread::spawn(|| panic!("in another thread"))))
+    fail_in_rank_1(world, || drop(std::thread::spawn(|| panic!("in another thread")).join()))
 }
 
 #[dunlin::test(ranks = 3)]
