@@ -182,3 +182,10 @@ fn a_master_and_its_workers_count_primes() {
         assert_eq!(succeed(&mut job), "there are 78498 primes below 1000000\n");
     }
 }
+
+#[test]
+fn check_wants_one_order_for_all_collectives() {
+    let unchecked = job("collectives.c nonblocking_calls_keep_an_order_of_their_own", Abi::Mpich, 2);
+    let result = outcome(mpiexec().arg("--check").args(unchecked.get_args()));
+    assert!(result.code != Some(0) && result.stderr.contains("the ranks disagree on the kind"), "{result:?}");
+}
