@@ -13,7 +13,8 @@ const PAGE: usize = 4096;
 /// How far ahead the source is fetched. Between cores that saves a twentieth.
 const AHEAD: usize = 1024;
 
-/// On Zen 3 and 4, vectors move bytes between cores an eighth faster than `rep movsb`; on Zen 5 they do not.
+/// On Zen 3, vectors move bytes between cores an eighth faster than `rep movsb`; on Zen 5 they do not. Zen 4, which has
+/// not been measured, shares the family number of Zen 3.
 static STRINGS_ARE_SLOW: LazyLock<bool> = LazyLock::new(|| {
     let (is_amd, signature) = (__cpuid(0).ebx.to_le_bytes() == *b"Auth", __cpuid(1).eax);
     is_amd && (signature >> 8 & 0xf) + (signature >> 20 & 0xff) == 0x19
