@@ -149,6 +149,7 @@ fn bad_arguments_are_named() {
         (Datatype::contiguous(i64::MAX, int()), Count, "63 bits"),
         (Datatype::vector(2, 1, i64::MAX, int()), Count, "63 bits"),
         (Datatype::hindexed_block(1, &[i64::MIN, 0], int()), Count, "63 bits"),
+        (Datatype::hindexed_block(1, &[0, i64::MAX - 13], Datatype::named(Named::DoubleInt)), Count, "63 bits"),
         (Datatype::resized(1, i64::MAX, int()), Count, "63 bits"),
         (Datatype::subarray(&[1 << 40; 2], &[1; 2], &[0; 2], Order::C, int()), Count, "63 bits"),
         (Datatype::subarray(&[4], &[3], &[2], Order::C, int()), Arg, "3 items from index 2"),

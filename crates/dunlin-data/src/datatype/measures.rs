@@ -91,7 +91,7 @@ impl Measures {
             let (start, end) = (start.checked_add(low)?, end.checked_add(high)?);
             self.element = part.element.filter(|_| self.size == 0 || self.element == part.element);
             self.data = Some(self.data.map_or((start, end), |old| (old.0.min(start), old.1.max(end))));
-            self.parts_end = self.parts_end.max((part.lb + part.extent).checked_add(high));
+            self.parts_end = self.parts_end.max(Some((part.lb + part.extent).checked_add(high)?));
             self.alignment = self.alignment.max(part.alignment);
             self.size = self.size.checked_add(part.size.checked_mul(copies)?)?;
             // Neither of these exceeds the size.
